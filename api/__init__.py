@@ -1,0 +1,1 @@
+"""The Litestar application: thin translations onto the request pipeline."""

@@ -1,0 +1,1 @@
+"""Calls to the language model, behind one small interface."""

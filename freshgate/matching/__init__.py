@@ -1,0 +1,1 @@
+"""Deciding that two questions share an answer."""

@@ -1,0 +1,1 @@
+"""The small models that run in process on ONNX Runtime."""

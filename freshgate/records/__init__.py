@@ -1,0 +1,1 @@
+"""What freshgate stores, as msgspec Structs."""

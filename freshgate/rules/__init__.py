@@ -1,0 +1,1 @@
+"""Decisions as pure functions. Nothing here does I/O or reads the clock."""

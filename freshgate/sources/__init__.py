@@ -1,0 +1,1 @@
+"""Source documents: reading, splitting, storing and retrieving them."""
