@@ -1,0 +1,159 @@
+"""Runs one server as a child process that can't outlive its parent."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from msgspec import Struct, field
+
+from freshgate.errors import SetupError
+from freshgate.stack.ports import free_port
+
+START_ATTEMPTS = 3
+
+# The child leads a process group, in which a shell waits on a pipe from the parent. The pipe closes however the
+# parent ends, `kill -9` included, and the shell then kills the whole group.
+TETHER = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -s KILL 0) & exec "$@" 3<&-'
+
+
+class Child(Struct, frozen=True, kw_only=True):
+    """How to run a server, and how to tell that it is ready."""
+
+    name: str
+    argv: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    """Added to the parent's environment."""
+    address: str = ""
+    """What a client connects to."""
+    ports: tuple[int, ...] = ()
+    """The child itself must listen on these, so that a stranger who won the port is never taken for it."""
+    ready: Callable[[], bool] = lambda: True
+    """A quick check that doesn't raise, made once the child listens."""
+    start_seconds: float = 120
+    stop_seconds: float = 3
+
+
+class ExitedError(SetupError):
+    """A child ended before it was ready."""
+
+
+class Process:
+    """A `Child` that can be started again and again, on the same ports and with the same log."""
+
+    def __init__(self, child: Child, log_dir: Path) -> None:
+        self.child = child
+        self.log = log_dir / f"{child.name}.log"
+        self._popen: subprocess.Popen[bytes] | None = None
+
+    @property
+    def address(self) -> str:
+        return self.child.address
+
+    @property
+    def pid(self) -> int:
+        assert self._popen, "not started yet"
+        return self._popen.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._popen is not None and self._popen.poll() is None
+
+    def spawn(self) -> None:
+        self.kill()
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("ab") as log:
+            self._popen = subprocess.Popen(
+                ["/bin/sh", "-c", TETHER, f"freshgate-{self.child.name}", *self.child.argv],
+                env=os.environ | self.child.env,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def start(self) -> None:
+        """Starts the child, killing an earlier run of it, and returns once it is ready."""
+        self.spawn()
+        self.wait_ready()
+
+    def wait_ready(self) -> None:
+        deadline = time.monotonic() + self.child.start_seconds
+        while not self.is_ready():
+            if not self.alive:
+                raise ExitedError(self.failure("exited while starting"))
+            if time.monotonic() > deadline:
+                raise SetupError(self.failure(f"wasn't ready after {self.child.start_seconds:g} seconds"))
+            time.sleep(0.05)
+
+    def is_ready(self) -> bool:
+        return self.alive and self._listens() and self.child.ready()
+
+    def _listens(self) -> bool:
+        try:
+            leader = psutil.Process(self.pid)
+            family = [leader, *leader.children(recursive=True)]
+            sockets = [link for member in family for link in member.net_connections("tcp")]
+        except psutil.Error:
+            return False
+        return {link.laddr[1] for link in sockets if link.status == psutil.CONN_LISTEN} >= set(self.child.ports)
+
+    def failure(self, what: str) -> str:
+        tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
+        return f"{self.child.name} {what}. The end of {self.log}:\n{tail}"
+
+    def pause(self) -> None:
+        os.killpg(self.pid, signal.SIGSTOP)
+
+    def resume(self) -> None:
+        os.killpg(self.pid, signal.SIGCONT)
+
+    def terminate(self) -> None:
+        if self._popen:
+            self._popen.terminate()
+
+    def stop(self) -> None:
+        """Asks the child to finish, and kills it if it hasn't in time."""
+        self.terminate()
+        self.kill(after_seconds=self.child.stop_seconds)
+
+    def kill(self, after_seconds: float = 0) -> None:
+        """Kills the child and all that it started."""
+        if not self._popen or not self._popen.stdin or self._popen.stdin.closed:
+            return
+        with suppress(subprocess.TimeoutExpired):
+            self._popen.wait(after_seconds)
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
+            os.killpg(self.pid, signal.SIGKILL)
+        self._popen.stdin.close()
+        self._popen.wait()
+
+
+def launch(describe: Callable[[int], Child], log_dir: Path, usual_port: int = 0) -> Process:
+    """Starts `describe(port)` on a free port. One that exits may have lost a race for it, so another is tried."""
+    attempts_left = START_ATTEMPTS
+    while True:
+        process = Process(describe(free_port(usual_port)), log_dir)
+        try:
+            process.start()
+        except BaseException as error:
+            process.kill()
+            attempts_left, usual_port = attempts_left - 1, 0
+            if not (attempts_left and isinstance(error, ExitedError)):
+                raise
+        else:
+            return process
+
+
+@contextmanager
+def serving(describe: Callable[[int], Child], log_dir: Path) -> Iterator[Process]:
+    """Runs one server on a free port for the length of the block."""
+    process = launch(describe, log_dir)
+    try:
+        yield process
+    finally:
+        process.stop()
