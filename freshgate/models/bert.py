@@ -1,0 +1,26 @@
+"""The graph of a BERT sentence encoder: tokens in, one pooled vector out."""
+
+from pathlib import Path
+
+from freshgate.models.graph import INPUT, Architecture, Graph, ints
+
+
+def _write(graph: Graph, path: Path) -> None:
+    # A lone text is all of the first token type, so that row is added to the positions once, here.
+    positions = graph.weight("embeddings.position_embeddings.weight")
+    positions = positions + graph.weight("embeddings.token_type_embeddings.weight")[0]
+    used = graph.op("Slice", positions, ints(0), graph.op("Shape", INPUT, start=1))
+    x = graph.normalize(graph.op("Add", graph.embed("embeddings.word_embeddings"), used), "embeddings.LayerNorm")
+    for number in range(graph.config.num_hidden_layers):
+        layer = f"encoder.layer.{number}"
+        queries = graph.heads(x, f"{layer}.attention.self.query")
+        keys = graph.heads(x, f"{layer}.attention.self.key", order=(0, 2, 3, 1))
+        values = graph.heads(x, f"{layer}.attention.self.value")
+        attended = graph.attend(graph.op("MatMul", queries, keys), graph.head_size**-0.5, values)
+        x = graph.feed_forward(x, attended, layer)
+    if graph.pooling.pooling_mode_cls_token:
+        x = graph.op("Slice", x, ints(0), ints(1), ints(1))
+    graph.save(graph.op("ReduceMean", x, axes=[1], keepdims=0), graph.config.hidden_size, path)
+
+
+BERT = Architecture("bert", weight_prefix="bert.", pooled=True, write=_write)

@@ -1,0 +1,39 @@
+"""Turns texts into unit vectors whose dot product is their similarity."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from freshgate.models.languages import is_english_locale, is_multilingual, looks_english
+from freshgate.models.runtime import Model
+from freshgate.models.vectors import Vector
+
+MAX_TOKENS = 256
+
+
+class Encoder:
+    """Its methods block, and any number of threads may call them at once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        model.tokenizer.enable_truncation(MAX_TOKENS)
+        self.id = model.fingerprint
+        """Letters and digits. Vectors are comparable only when they were made under the same id."""
+        self.dimensions = model.width
+        self.provider = model.provider
+        self.multilingual = is_multilingual(model.tokenizer)
+
+    def encode(self, texts: Sequence[str]) -> Vector:
+        """A row for each text, from its first `MAX_TOKENS` tokens, whatever else is in the batch."""
+        vectors = self._model.run([self._model.tokenizer.encode(text).ids for text in texts])
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
+
+    def reads_whole(self, text: str) -> bool:
+        return not self._model.tokenizer.encode(text).overflowing
+
+    def covers(self, text: str, locale: str) -> bool:
+        """Whether the text's vector can be trusted to stand for it. If not, it belongs on the exact tier."""
+        if not self.reads_whole(text):
+            return False
+        return self.multilingual or (is_english_locale(locale) and looks_english(text, self._model.tokenizer))

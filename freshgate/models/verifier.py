@@ -1,0 +1,42 @@
+"""Natural language inference: does one text follow from another, or contradict it?"""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from freshgate.models.languages import is_multilingual, looks_english
+from freshgate.models.runtime import Model
+
+MAX_TOKENS = 512
+
+
+class Inference(Struct, frozen=True):
+    """Probabilities. What they leave of 1 is "neither"."""
+
+    entailment: float
+    contradiction: float
+
+
+class Verifier:
+    """Its methods block, and any number of threads may call them at once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        model.tokenizer.enable_truncation(MAX_TOKENS)
+        self.id = model.fingerprint
+        self.provider = model.provider
+        self.multilingual = is_multilingual(model.tokenizer)
+
+    def infer(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
+        """For each (premise, hypothesis), one way only. A pair is cut to `MAX_TOKENS` tokens."""
+        rows = [self._model.tokenizer.encode(premise, hypothesis).ids for premise, hypothesis in pairs]
+        return [Inference(*row) for row in self._model.run(rows).tolist()]
+
+    def verify(self, first: str, second: str) -> Inference:
+        """Both ways: the weaker entailment and the stronger contradiction."""
+        there, back = self.infer([(first, second), (second, first)])
+        return Inference(min(there.entailment, back.entailment), max(there.contradiction, back.contradiction))
+
+    def covers(self, text: str) -> bool:
+        """An English verifier returns scores for other languages too, but they are not evidence."""
+        return self.multilingual or looks_english(text, self._model.tokenizer)
