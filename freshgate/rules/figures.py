@@ -1,0 +1,129 @@
+"""Reads figures so that two spellings of one amount compare equal, such as "two weeks" and "14 days"."""
+
+import re
+from decimal import Decimal
+
+from msgspec import Struct
+
+
+class Figure(Struct, frozen=True):
+    text: str
+    number: Decimal
+    measure: tuple[str, Decimal] | None
+    """What is measured, and how much in its smallest unit. None for a bare number."""
+    spelled: bool
+    next_word: str
+    working: bool = False
+    """Working days or hours, as against calendar ones."""
+
+
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_NUMBER_WORDS = {
+    **{word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())},
+    "twenty": 20,
+    "thirty": 30,
+    "forty": 40,
+    "fifty": 50,
+    "sixty": 60,
+    "seventy": 70,
+    "eighty": 80,
+    "ninety": 90,
+}
+_MULTIPLES = {"hundred": 100, "thousand": 1000, "k": 1000, "million": 10**6, "billion": 10**9, "bn": 10**9}
+_UNITS = {
+    spelling: (measured, size)
+    for spellings, measured, size in (
+        ("second sec", "time", 1),
+        ("minute min", "time", 60),
+        ("hour hr h", "time", 3600),
+        ("day", "time", 86400),
+        ("week", "time", 7 * 86400),
+        ("month", "months", 1),
+        ("year yr", "months", 12),
+        ("% percent per-cent", "share", 1),
+        ("$ dollar usd", "$", 100),
+        ("£ pound gbp", "£", 100),
+        ("p pence", "£", 1),
+        ("€ euro eur", "€", 100),
+        ("¥ yen jpy", "¥", 1),
+        ("₹ rupee inr", "₹", 1),
+        ("kb kilobyte", "bytes", 1),
+        ("mb megabyte", "bytes", 10**3),
+        ("gb gigabyte", "bytes", 10**6),
+        ("tb terabyte", "bytes", 10**9),
+        ("mile", "miles", 1),
+        ("km kilometre kilometer", "km", 1),
+        ("kg kilo kilogram", "kg", 1),
+    )
+    for spelling in spellings.split()
+}
+_WORD = "|".join(sorted(_NUMBER_WORDS, key=len, reverse=True))
+_UNIT = "|".join(unit.replace("-", " ").replace("$", r"\$") for unit in sorted(_UNITS, key=len, reverse=True))
+_FIGURE = re.compile(
+    r"(?P<clock>(?<![\w:.])(?P<hour>[012]?\d)(?:(?:[:.](?P<minute>[0-5]\d))? ?(?P<half>[ap])\.?m\b"
+    r"|:(?P<minute24>[0-5]\d)\b))"
+    r"|(?:(?P<currency>[$£€¥₹]|\b(?:usd|gbp|eur)) ?|(?<![a-z\d]))"
+    r"(?:(?P<digits>\d++(?:[.,\u00a0\u202f]\d++)*+)(?:st|nd|rd|th)?(?: ?(?P<multiple>thousand|million|billion|bn|k)\b)?"
+    rf"|(?P<words>(?:{_WORD}|a(?= hundred| thousand| million))\b"
+    r"(?:(?:[ -]|(?<=hundred) and )(?:hundred|thousand|million|billion)\b|(?:(?<=ty)[ -]"
+    rf"|(?<=[dn]) (?:and )?(?<!en )(?<!en and ))(?:{_WORD})\b){{0,8}}))"
+    r"(?:\)?[ \u00a0-]?(?:(?:(?P<working>working|business)|calendar|full|more|consecutive)[ -])?"
+    rf"(?P<unit>{_UNIT})s?(?![a-z]))?(?=(?:[ -](?P<next>[a-z]{{1,30}}))?)",
+    re.IGNORECASE,
+)
+_PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month", "yearly": "year", "annual": "year"}
+_IMPLIED = re.compile(
+    r"\b(?:an?|per|each|every|next) (?:calendar |working |business )?(minute|hour|day|week|month|year)\b"
+    rf"|\b({'|'.join(_PERIODS)})"
+)
+_MOST_DIGITS = 25
+
+
+def figures(text: str) -> list[Figure]:
+    return [_time_of_day(match) if match["clock"] else _amount(match) for match in _FIGURE.finditer(text)]
+
+
+def implied_figures(text: str) -> list[Figure]:
+    """The spans of time that are stated with no number: "a month", "per day", "weekly"."""
+    units = {(match[1] or _PERIODS[match[2]]) for match in _IMPLIED.finditer(text.lower())}
+    return figures("; ".join(f"1 {unit}" for unit in sorted(units)))
+
+
+def _time_of_day(match: re.Match[str]) -> Figure:
+    hour = written = int(match["hour"])
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"].lower() == "p")
+    minute = int(match["minute"] or match["minute24"] or 0)
+    return Figure(match[0], written + Decimal(minute) / 100, ("clock", Decimal(hour * 60 + minute)), False, "")
+
+
+def _amount(match: re.Match[str]) -> Figure:
+    number = _from_words(match["words"]) if match["words"] else _from_digits(match["digits"])
+    number *= _MULTIPLES.get((match["multiple"] or "").lower(), 1)
+    unit = _UNITS.get((match["currency"] or match["unit"] or "").lower().replace(" ", "-"))
+    measure = (unit[0], number * unit[1]) if unit else None
+    return Figure(
+        match[0], number, measure, bool(match["words"]), (match["next"] or "").lower(), bool(match["working"])
+    )
+
+
+def _from_digits(digits: str) -> Decimal:
+    """A last group of three digits is thousands, unless the number starts with 0 or mixes separators."""
+    groups = re.split(r"\D", digits[:_MOST_DIGITS].rstrip(".,\u00a0\u202f"))
+    separators = set(re.findall(r"\D", digits))
+    thousands = all(len(group) == 3 for group in groups[1:]) and len(separators) == 1 and groups[0] != "0"
+    if len(groups) == 1 or thousands:
+        return Decimal("".join(groups))
+    return Decimal(f"{''.join(groups[:-1])}.{groups[-1]}")
+
+
+def _from_words(words: str) -> Decimal:
+    total = group = 0
+    for word in re.findall(r"\w+", words.casefold()):
+        if word == "hundred":
+            group = (group or 1) * 100
+        elif word in _MULTIPLES:
+            total, group = total + (group or 1) * _MULTIPLES[word], 0
+        else:
+            group += _NUMBER_WORDS.get(word, 0)
+    return Decimal(total + group)

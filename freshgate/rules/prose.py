@@ -1,0 +1,72 @@
+"""Sentences, links and names in text that may be Markdown."""
+
+import re
+from collections.abc import Iterator
+
+SENTENCE_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[DM]r)(?<!\bMrs)(?<!\b[A-Z])(?<![.!?])[.!?]++[\"'”’)*_]{0,3}\s++(?![a-z])"
+    r"|[。！？]++"
+)
+WORD = re.compile(r"[^\W_]++(?:'[^\W_]++)?")
+
+_LINK = re.compile(
+    r"\b(?:https?://|www\.)[^\s<>\"`\[\]()*]++"
+    r"|(?<![\w.+-])[\w.+-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}[a-z]{2,24}"
+    r"|(?<![\w.-])(?:[a-z\d-]{1,63}+\.){1,6}(?:com|org|net|io|gov|edu|app|dev|ai|co|uk|de|fr|eu|example)\b"
+    r"(?:/[^\s<>\"`\[\]()*]*+)?"
+    r"|(?<=\]\()[^\s()\[\]{}#]++(?=[#)])",
+    re.IGNORECASE,
+)
+_LINK_TARGET = re.compile(r"\]\([^()\[\]\n]{0,500}+\)")
+_MARKUP = re.compile(
+    r"^[ \t>]*+(?:#{1,6} ++)?(?:[-*+•] ++)?[*_]{0,2}(?:\(?\d{1,2}[.)][*_]{0,2} ++)?|</?[a-z][^<>\n]{0,300}+>"
+    r"|[*`\[\]]|\b_++|(?<!_)_++\b",
+    re.MULTILINE,
+)
+_PHRASE_START = re.compile(r"[:|\"“(—–]| - ")
+
+
+def sentences(text: str) -> Iterator[str]:
+    for line in text.splitlines():
+        start = 0
+        for end in (*(match.end() for match in SENTENCE_END.finditer(line)), len(line)):
+            if sentence := line[start:end].strip():
+                yield sentence
+            start = end
+
+
+def plain(text: str) -> str:
+    """The words that a reader sees, without links, emphasis, bullets or list numbers."""
+    return _MARKUP.sub("", _LINK.sub(" ", _LINK_TARGET.sub("", text.replace("’", "'"))))
+
+
+def links(text: str) -> list[str]:
+    """Web addresses, e-mail addresses and the targets of Markdown links, as written."""
+    return [link.rstrip(".,;:!?'_") for link in _LINK.findall(text)]
+
+
+def link_key(link: str) -> str:
+    """The same for two spellings of one address."""
+    host, slash, path = re.sub(r"(?i)^(?:https?://|mailto:)?(?:www\.)?", "", link).partition("#")[0].partition("/")
+    return f"{host.lower()}{slash}{path}".rstrip("/")
+
+
+def names(text: str) -> Iterator[str]:
+    """Words that are capitalised where grammar doesn't ask for it, or that mix letters and digits."""
+    for sentence in sentences(text):
+        for phrase in _PHRASE_START.split(sentence):
+            for position, match in enumerate(WORD.finditer(phrase)):
+                word = match[0].partition("'")[0]
+                if len(word) > 1 and word[0].isalpha() and (has_name_shape(word) or (position and word[0].isupper())):
+                    yield word
+
+
+def has_name_shape(word: str) -> bool:
+    """True for PayPal, SEPA or v2, which are names wherever they stand."""
+    return any(letter.isupper() or letter.isdigit() for letter in word[1:])
+
+
+def stem(word: str) -> str:
+    """Enough to tell that "Transfers" and "transferring" are one word."""
+    word = word.lower().partition("'")[0]
+    return re.sub(r"(?<=...)(?:ies|ied|ing|ed|es|e|s|y)$", "", word).rstrip("lr") or word

@@ -1,0 +1,125 @@
+"""Whether the passages that a model was given bear out the figures, links and names in its answer."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from freshgate.rules import prose
+from freshgate.rules.figures import Figure, figures, implied_figures
+
+_CITATION = re.compile(
+    r"\[\^?\d{1,2}(?:, ?\d{1,2}){0,9}\](?!\()|\b(?:step|option|method|tip|passage|source|document)s? #?\d{1,2}\b"
+    r"|(?<=[:.,;] )\(?\d\)|(?<=: )1\.(?= )|(?<=\. )\d\.(?= [A-Z*])",
+    re.IGNORECASE,
+)
+_TITLE = re.compile(
+    r"^[ \t]*+(?:#{1,6} .*+|(?:[-*+] |\d{1,2}[.)] )?\*\*[^*\n]{1,80}+\*\*(?:(?<=:\*\*)|:|$))", re.MULTILINE
+)
+_GERMAN = re.compile(r"\b(?:der|das|und|nicht|Sie|Ihre?|ist|wird|werden|können|eine?)\b")
+_EVERYDAY_WORDS = """
+    about account add address admin advanced answer app apply article assistant back best billing button cancel care
+    center centre change chat click close confirm contact continue create customer dashboard delete desk details
+    document documentation done download edit email finish forgot general get guide help history home important
+    information internet log login manage menu message mobile more my new next no not note now off on online open option
+    order overview page password payment please policy preferences privacy profile question regards remove request
+    reset save search section security select send service settings sign source start status step submit summary
+    support tab tap team terms thanks the tip up update upload us verify view web website yes you your
+    ai am api atm faq id ok pin pm sms tv ui url wi fi wifi
+"""
+_EVERYDAY = frozenset(map(prose.stem, _EVERYDAY_WORDS.split()))
+_IMPLIED = tuple(
+    (re.compile(cue), names)
+    for cue, names in (
+        ("£", "GBP"),
+        (r"\$", "USD"),
+        ("€", "EUR"),
+        (r"(?i)weekend|(?:week|working |business )day", "Monday Friday Saturday Sunday"),
+        (r"\bUK\b|United Kingdom", "Britain British"),
+        (r"\bUSA?\b|United States", "America US USA"),
+        (r"\bEU\b|\bEEA\b", "Europe"),
+    )
+)
+_SHORTENED = re.compile(
+    r"(?:jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?$|(?:mon"
+    r"|tue|wed|thu|fri|sat|sun)(?:s|nes|rs|ur)?(?:days?)?$"
+)
+
+
+def unsupported(answer: str, passages: Sequence[str], question: str) -> list[str]:
+    """The answer's figures, links and names, as written, that the passages don't hold. A name may be the question's."""
+    sources = "\n".join(passages)
+    claims = _CITATION.sub("", answer)
+    found = [
+        *_unsupported_figures(prose.plain(claims), sources),
+        *_unsupported_links(answer, sources),
+        *_unsupported_names(claims, f"{sources}\n{question}"),
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _unsupported_figures(claims: str, sources: str) -> Iterator[str]:
+    claimed = figures(claims)
+    text = " ".join(prose.plain(sources).split()) if claimed else ""
+    known = [*figures(text), *implied_figures(text)]
+    measures = {figure.measure for figure in known}
+    numbers = {figure.number for figure in known}
+    # A number with no unit of its own, as in a range or a table's cell, may be given any.
+    bare = {figure.number for figure in known if figure.measure is None and not _counts_something(figure)}
+    counted = {figure.next_word for figure in known if figure.measure is None and figure.number > 1}
+    for figure in claimed:
+        held = figure.measure in measures or figure.number in bare if figure.measure else figure.number in numbers
+        if not held and not _is_a_manner_of_speech(figure, counted):
+            yield figure.text
+
+
+def _counts_something(figure: Figure) -> bool:
+    return figure.spelled and figure.next_word not in ("", "to", "or", "and")
+
+
+def _is_a_manner_of_speech(figure: Figure, counted: set[str]) -> bool:
+    """In "two ways to do it" the number is the model's own count. "Two attempts" is a claim where the passages"
+    " count attempts."""
+    if figure.number == 1 and figure.spelled:
+        return figure.measure is None or figure.text.lower() == "one day"
+    counts_the_same = len(figure.next_word) > 3 and figure.next_word in counted
+    return figure.spelled and figure.measure is None and figure.number <= 10 and not counts_the_same
+
+
+def _unsupported_links(answer: str, sources: str) -> Iterator[str]:
+    claimed = prose.links(answer)
+    known = set(map(prose.link_key, prose.links(sources))) if claimed else set()
+    known |= {key.partition("/")[0].rpartition("@")[2] for key in known}
+    return (link for link in claimed if prose.link_key(link) not in known)
+
+
+def _unsupported_names(claims: str, sources: str) -> list[str]:
+    named = [name for name in prose.names(prose.plain(_TITLE.sub("", claims))) if prose.stem(name) not in _EVERYDAY]
+    if len(set(_GERMAN.findall(claims))) >= 2:  # where every noun has a capital
+        named = list(filter(prose.has_name_shape, named))
+    if not named:
+        return []
+    words = prose.WORD.findall(sources.replace("’", "'"))
+    known = set(map(_name_key, set(words)))
+    known |= {short for short, _ in _abbreviations(words)}
+    known |= {_name_key(name) for cue, implied in _IMPLIED if cue.search(sources) for name in implied.split()}
+    known |= {_name_key(word.lstrip("0123456789")) for figure in figures(claims) for word in figure.text.split()}
+    acronyms = {word.lower() for word in words if word.isupper()}
+    spelled_out = (name for short, name in _abbreviations(prose.WORD.findall(claims)) if short in acronyms)
+    known |= {_name_key(word) for name in spelled_out for word in name}
+    return [name for name in named if known.isdisjoint((_name_key(name), name.lower()))]
+
+
+def _abbreviations(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """The ways to shorten each run of capitalised words: by initials, or as in FedEx."""
+    words = [word for word in words if word not in ("of", "and")]
+    for start in (start for start, word in enumerate(words) if word[0].isupper()):
+        for name in (words[start : start + size] for size in (2, 3, 4)):
+            if len(name) > 1 and all(word[0].isupper() for word in name):
+                yield "".join(word[0] for word in name).lower(), name
+                yield from ((f"{name[0][:size]}{name[1][:2]}".lower(), name) for size in (2, 3))
+
+
+def _name_key(word: str) -> str:
+    """The same for Jan and January, or Europe and European."""
+    if _SHORTENED.match(word.lower()):
+        return word[:3].lower()
+    return re.sub(r"(?<=....)(?:i?an|i?a|es|ish)$", "", prose.stem(word))
