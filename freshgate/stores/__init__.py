@@ -1,0 +1,1 @@
+"""LanceDB, which is the record; Redis, which is the hot state; and the link to Temporal."""

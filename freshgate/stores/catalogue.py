@@ -1,0 +1,89 @@
+"""Intents and wordings in LanceDB, and how often each intent is asked."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
+
+from freshgate.models.vectors import Vector
+from freshgate.records.answers import Answer, Intent, Wording
+from freshgate.stores.leases import locked
+from freshgate.stores.log import Collection, Log, Row
+from freshgate.stores.redis_link import RedisLink, tenant_key
+from freshgate.stores.tokens import TokenStore
+
+WORDINGS_PREFIX = "wordings_"
+"""Each encoder has a table of its own, so its vectors never meet another's."""
+
+
+def source_tag(source_id: str) -> str:
+    return f"source:{source_id}"
+
+
+def intent_tag(intent_id: str) -> str:
+    return f"intent:{intent_id}"
+
+
+def class_tag(freshness_class: str) -> str:
+    return f"class:{freshness_class}"
+
+
+class Catalogue:
+    def __init__(self, intents: Log, wordings: Log, redis: RedisLink, tokens: TokenStore) -> None:
+        self.intents = Collection(intents, "intent", Intent)
+        self.wordings = Collection(wordings, "wording", Wording)
+        self._redis = redis
+        self._tokens = tokens
+
+    def locked(self, tenant: str) -> AbstractAsyncContextManager[None]:
+        """Held from reading a tenant's intents or wordings to writing them back. It is not re-entrant."""
+        return locked(self._redis, tenant_key(tenant, "catalogue-lock"), f"the catalogue of {tenant}")
+
+    async def write(
+        self, tenant: str, intents: Iterable[Intent] = (), wordings: Iterable[tuple[Wording, Vector]] = ()
+    ) -> None:
+        """Wrap this in `tokens.changing(…, "catalogue")` where exact entries must stop being served."""
+        await self.intents.write(
+            tenant, (Row(intent.id, intent, intent.audience.id, _tags(intent.answer)) for intent in intents)
+        )
+        await self.wordings.write(tenant, (_wording_row(wording, vector) for wording, vector in wordings))
+        await self._tokens.renew([tenant], "index")
+
+    async def remove(self, tenant: str, intents: Iterable[Intent] = (), wordings: Iterable[Wording] = ()) -> None:
+        await self.wordings.write(tenant, (Row(wording.key, None, wording.audience_id) for wording in wordings))
+        await self.intents.write(tenant, (Row(intent.id, None, intent.audience.id) for intent in intents))
+        await self._tokens.renew([tenant], "index")
+
+    async def wordings_with_vectors(self, tenant: str, keys: list[str]) -> list[tuple[Wording, Vector]]:
+        rows = await self.wordings.rows(tenant, keys=keys, vectors=True)
+        return [(row.value, row.vector) for row in rows if row.value is not None and row.vector is not None]
+
+    async def wordings_of(self, tenant: str, intent_id: str) -> list[tuple[Wording, Vector]]:
+        found = await self.wordings_with_vectors(tenant, await self.wordings.tagged(tenant, [intent_tag(intent_id)]))
+        return [(wording, vector) for wording, vector in found if wording.intent_id == intent_id]
+
+    async def count_requests(self, counts: Mapping[tuple[str, str], int]) -> None:
+        """Adds to the popularity of each (tenant, intent id)."""
+        await self._redis.many(
+            [("ZINCRBY", popularity_key(tenant), count, intent_id) for (tenant, intent_id), count in counts.items()]
+        )
+
+    async def popular(self, tenant: str, limit: int) -> dict[str, float]:
+        """The most requested intents first, with their counts."""
+        ids = await self._redis.call("ZREVRANGE", popularity_key(tenant), 0, limit - 1)
+        return await self.popularity(tenant, [intent_id.decode() for intent_id in ids])
+
+    async def popularity(self, tenant: str, intent_ids: list[str]) -> dict[str, float]:
+        scores = await self._redis.call("ZMSCORE", popularity_key(tenant), *intent_ids) if intent_ids else []
+        return {intent_id: float(score or 0) for intent_id, score in zip(intent_ids, scores, strict=True)}
+
+
+def popularity_key(tenant: str) -> str:
+    return tenant_key(tenant, "popularity")
+
+
+def _wording_row(wording: Wording, vector: Vector) -> Row[Wording]:
+    tags = [intent_tag(wording.intent_id), *_tags(wording.answer)]
+    return Row(wording.key, wording, wording.audience_id, tags, vector=vector)
+
+
+def _tags(answer: Answer | None) -> list[str]:
+    return [class_tag(answer.freshness_class), *map(source_tag, answer.source_ids)] if answer else []

@@ -1,0 +1,73 @@
+"""Records that are written once and read by time: decisions and admissions."""
+
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import pyarrow as pa
+from lancedb.query import ColumnOrdering
+
+from freshgate.records.decisions import Admission, Decision
+from freshgate.stores.lance import Database
+
+T = TypeVar("T")
+
+
+class Events(Generic[T]):
+    """Each record is kept whole, beside columns to filter and aggregate on. All have `tenant` and `at`."""
+
+    def __init__(self, database: Database, table: Any, type_: type[T], columns: Mapping[str, Any]) -> None:
+        self.database = database
+        self.table = table
+        self._schema = _schema(columns)
+        self._getters = [attrgetter(path) for path in columns]
+        self._decoder = msgspec.msgpack.Decoder(type_)
+
+    @classmethod
+    async def open(cls, database: Database, name: str, type_: type[T], columns: Mapping[str, Any]) -> "Events[T]":
+        """`columns` maps an attribute's path to its Arrow type. The column takes the path's last name."""
+        return cls(database, await database.table(name, _schema(columns)), type_, columns)
+
+    async def append(self, records: Sequence[T]) -> None:
+        if not records:
+            return
+        columns = [list(map(getter, records)) for getter in self._getters]
+        bodies = list(map(msgspec.msgpack.encode, records))
+        async with self.database.guarded():
+            await self.table.add(pa.table([*columns, bodies], schema=self._schema))
+
+    async def select(self, where: str, columns: Sequence[str]) -> Any:
+        """The matching rows as an Arrow table."""
+        async with self.database.guarded():
+            return await self.table.query().where(where).select(list(columns)).to_arrow()
+
+    async def newest(self, where: str, limit: int) -> list[T]:
+        order = [ColumnOrdering(column_name="at", ascending=False)]
+        async with self.database.guarded():
+            found = await self.table.query().where(where).order_by(order).select(["body"]).limit(limit).to_arrow()
+        return [self._decoder.decode(body) for body in found["body"].to_pylist()]
+
+
+def _schema(columns: Mapping[str, Any]) -> Any:
+    return pa.schema([*((path.split(".")[-1], type_) for path, type_ in columns.items()), ("body", pa.binary())])
+
+
+def _typed(type_: Any, paths: str) -> dict[str, Any]:
+    return dict.fromkeys(paths.split(), type_)
+
+
+async def open_decisions(database: Database) -> Events[Decision]:
+    columns = (
+        _typed(pa.string(), "id tenant route audience_id locale question_hash caller reference status reason")
+        | _typed(pa.string(), "freshness_class intent_id answer_id gate_failure model error")
+        | _typed(pa.float64(), "at milliseconds")
+        | _typed(pa.bool_(), "stale_while_revalidate sensitive coalesced model_called")
+        | _typed(pa.int64(), "usage.prompt_tokens usage.completion_tokens usage.reused_tokens usage.reused_blocks")
+    )
+    return await Events.open(database, "decisions", Decision, columns)
+
+
+async def open_admissions(database: Database) -> Events[Admission]:
+    columns = _typed(pa.string(), "decision_id tenant answer_id freshness_class reason intent_id")
+    return await Events.open(database, "admissions", Admission, columns | {"at": pa.float64(), "stored": pa.bool_()})

@@ -1,0 +1,123 @@
+"""Background work on its way to Temporal. It waits in Redis, so that requests never wait for Temporal."""
+
+import secrets
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from freshgate.records.decisions import Draft
+from freshgate.stores.redis_link import RedisLink, Script, tenant_key
+
+_OUTBOX, _QUEUED, _DUE, _LATEST, _RUNNING, _LOST = (
+    tenant_key("_jobs", name) for name in ("outbox", "queued", "due", "latest", "running", "lost")
+)
+_DEBOUNCE_CAP = 10
+"""A job that keeps being queued again runs after this many of its delays."""
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    workflow: str
+    id: str
+    """The workflow id. A job runs once however often it is queued, and again if it is queued while it runs."""
+    argument: Any
+    tenant: str
+    summary: str
+    freshness_class: str = ""
+    detached: bool = False
+    """Done once started, for a workflow that waits for a person or a soak time."""
+    signal: str = ""
+    signal_argument: Any = None
+
+
+class Claim(Struct, frozen=True):
+    job: Job
+    nonce: str
+
+
+_ENQUEUE = Script("""
+local time = redis.call('TIME')
+local now = time[1] + time[2] / 1e6
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+redis.call('HSETNX', KEYS[3], ARGV[1], now + ARGV[4])
+redis.call('ZADD', KEYS[2], math.min(now + ARGV[3], tonumber(redis.call('HGET', KEYS[3], ARGV[1]))), ARGV[1])
+""")
+_CLAIM = Script("""
+local time = redis.call('TIME')
+local room = ARGV[1] - redis.call('HLEN', KEYS[4])
+for _, id in ipairs(redis.call('ZRANGEBYSCORE', KEYS[2], 0, time[1] + time[2] / 1e6, 'LIMIT', 0, 2 * ARGV[1])) do
+  if room > 0 and redis.call('HSETNX', KEYS[4], id, redis.call('HGET', KEYS[1], id)) == 1 then
+    redis.call('HDEL', KEYS[1], id)
+    redis.call('ZREM', KEYS[2], id)
+    redis.call('HDEL', KEYS[3], id)
+    room = room - 1
+  end
+end
+return redis.call('HVALS', KEYS[4])
+""")
+_FINISH = Script("""
+local running = redis.call('HGET', KEYS[1], ARGV[1])
+if running and string.find(running, ARGV[2], 1, true) then redis.call('HDEL', KEYS[1], ARGV[1]) end
+""")
+_COUNT = Script("""
+return {redis.call('XLEN', KEYS[1]), redis.call('HLEN', KEYS[2]) + redis.call('HLEN', KEYS[3]),
+        tonumber(redis.call('GET', KEYS[4]) or 0)}
+""")
+_PUSH = Script("""
+if redis.call('XLEN', KEYS[1]) >= tonumber(ARGV[2]) then
+  redis.call('INCR', KEYS[2])
+  return 0
+end
+redis.call('XADD', KEYS[1], '*', 'draft', ARGV[1])
+return 1
+""")
+
+
+class Backlog(Struct, frozen=True):
+    outbox: int
+    jobs: int
+    lost: int
+    """Answers that were dropped because the outbox was full."""
+
+
+class Jobs:
+    def __init__(self, redis: RedisLink) -> None:
+        self._redis = redis
+
+    async def enqueue(self, job: Job, delay_seconds: float = 0) -> None:
+        """Queuing a waiting job again replaces it and restarts its delay."""
+        claim = msgspec.json.encode(Claim(job, secrets.token_hex(8)))
+        longest = delay_seconds * _DEBOUNCE_CAP
+        await self._redis.run(_ENQUEUE, [_QUEUED, _DUE, _LATEST], job.id, claim, delay_seconds, longest)
+
+    async def claim(self, at_once: int) -> list[Claim]:
+        """Marks due jobs as running, and returns all that are, whichever worker started them."""
+        running = await self._redis.run(_CLAIM, [_QUEUED, _DUE, _LATEST, _RUNNING], at_once)
+        return [msgspec.json.decode(claim, type=Claim) for claim in running]
+
+    async def finish(self, claim: Claim) -> None:
+        await self._redis.run(_FINISH, [_RUNNING], claim.job.id, claim.nonce)
+
+    async def backlog(self) -> Backlog:
+        return Backlog(*await self._redis.run(_COUNT, [_OUTBOX, _QUEUED, _RUNNING, _LOST]))
+
+
+class Outbox:
+    """Fresh answers that wait to be stored. One leaves only after its outcome is committed."""
+
+    def __init__(self, redis: RedisLink, length: int) -> None:
+        self._redis = redis
+        self._length = length
+        self._decoder = msgspec.msgpack.Decoder(Draft)
+
+    async def push(self, draft: Draft) -> bool:
+        """False where the outbox is full."""
+        return bool(await self._redis.run(_PUSH, [_OUTBOX, _LOST], msgspec.msgpack.encode(draft), self._length))
+
+    async def oldest(self, count: int) -> dict[str, Draft]:
+        entries = await self._redis.call("XRANGE", _OUTBOX, "-", "+", "COUNT", count)
+        return {entry_id.decode(): self._decoder.decode(fields[b"draft"]) for entry_id, fields in entries}
+
+    async def remove(self, entry_ids: list[str]) -> None:
+        if entry_ids:
+            await self._redis.call("XDEL", _OUTBOX, *entry_ids)

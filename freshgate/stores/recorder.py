@@ -1,0 +1,79 @@
+"""Logs decisions and admissions in batches, off the request path."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from freshgate.errors import UnavailableError
+from freshgate.records.decisions import Admission, Decision
+from freshgate.stores.catalogue import Catalogue
+from freshgate.stores.events import Events
+from freshgate.stores.lance import quoted
+
+T = TypeVar("T")
+FLUSH_SECONDS = 0.5
+BUFFER_LIMIT = 50_000
+log = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(self, decisions: Events[Decision], admissions: Events[Admission], catalogue: Catalogue) -> None:
+        self.decisions = decisions
+        self.admissions = admissions
+        self.observers: list[Callable[[Sequence[Decision], Sequence[Admission]], None]] = []
+        """Each is shown every batch once, whether or not LanceDB takes it."""
+        self._catalogue = catalogue
+        self._decisions: list[Decision] = []
+        self._admissions: list[Admission] = []
+        self._unwritten_decisions: list[Decision] = []
+        self._unwritten_admissions: list[Admission] = []
+        self._flushing = asyncio.Lock()
+
+    def decided(self, decision: Decision) -> None:
+        self._decisions.append(decision)
+
+    def admitted(self, admission: Admission) -> None:
+        self._admissions.append(admission)
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(FLUSH_SECONDS)
+            await asyncio.shield(self.flush())
+
+    async def flush(self) -> None:
+        async with self._flushing:
+            decisions, self._decisions = self._decisions, []
+            admissions, self._admissions = self._admissions, []
+            for observe in self.observers:
+                observe(decisions, admissions)
+            asked = Counter((each.tenant, each.intent_id) for each in decisions if each.status.endswith("_hit"))
+            asked.update((each.tenant, each.intent_id) for each in admissions if each.stored)
+            with suppress(UnavailableError):
+                await self._catalogue.count_requests({key: count for key, count in asked.items() if key[1]})
+            self._unwritten_decisions = await _written(self.decisions, self._unwritten_decisions + decisions)
+            self._unwritten_admissions = await _written(self.admissions, self._unwritten_admissions + admissions)
+
+    async def decision(self, decision_id: str) -> Decision | None:
+        """Waits out the moment in which another process may still hold a new decision."""
+        await self.flush()
+        for wait in (0, FLUSH_SECONDS, 2 * FLUSH_SECONDS):
+            await asyncio.sleep(wait)
+            if found := await self.decisions.newest(f"id = {quoted(decision_id)}", 1):
+                return found[0]
+        return None
+
+    async def admission(self, decision_id: str) -> Admission | None:
+        return next(iter(await self.admissions.newest(f"decision_id = {quoted(decision_id)}", 1)), None)
+
+
+async def _written(events: Events[T], records: list[T]) -> list[T]:
+    """Returns what is left to try again."""
+    try:
+        await events.append(records)
+    except UnavailableError as error:
+        log.warning("%d log records wait and %d are lost: %s", len(records), max(0, len(records) - BUFFER_LIMIT), error)
+        return records[-BUFFER_LIMIT:]
+    return []
