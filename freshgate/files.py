@@ -1,5 +1,9 @@
 """Reading a user's file as text."""
 
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from bs4 import UnicodeDammit
@@ -10,13 +14,18 @@ from freshgate.errors import InvalidInputError, TooLargeError
 def read_text(path: Path, most_bytes: int) -> str:
     """Takes UTF-8, UTF-16 or UTF-32 with a byte order mark, and Windows-1252. Line ends are left as they are."""
     try:
-        with path.open("rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = file.read(most_bytes + 1)
-    except OSError as error:
-        raise InvalidInputError(f"{path} can't be read: {error.strerror}.") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidInputError(f"{path} can't be read: {getattr(error, 'strerror', None) or error}.") from error
     if len(data) > most_bytes:
         raise TooLargeError(f"{path} is larger than the limit of {most_bytes // 2**20} MiB. Split it.")
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup if data else ""
     if text is None or "\0" in text:
-        raise InvalidInputError(f"{path} is not a text file. Save it as UTF-8 text.")
+        raise InvalidInputError(f"{path} is not a text file. Save it as UTF-8 text (from a spreadsheet, as CSV).")
     return text
+
+
+def lines(text: str) -> Iterator[str]:
+    """Each line with its end. Unlike `str.splitlines`, it copies nothing ahead and ends lines only at CR and LF."""
+    return (match[0] for match in re.finditer(r"[^\r\n]*+(?:\r{0,2}\n|\r)|[^\r\n]++", text))

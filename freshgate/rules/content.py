@@ -9,11 +9,6 @@ from freshgate.rules.support import unsupported
 
 __all__ = ["is_personal", "is_refusal", "unsupported"]
 
-_PLEASANTRY = re.compile(
-    r"(?:thanks|thank you|hi|hello|hey|dear|(?:that's an? |what an? )?(?:good|great|excellent"
-    r"|interesting) question|sure"
-    r"|(?:i'm |i am |i'd be )?(?:so |very )?(?:happy|glad|sorry)|i (?:apologi[sz]e|understand|appreciate)|of course)\b"
-)
 _CANNOT = (
     r"(?:can't|cannot|can not|couldn't|could not|won't|will not|unable to|not able to|not allowed to|wasn't able to)"
 )
@@ -105,7 +100,7 @@ def is_refusal(answer: str) -> bool:
     for sentence in opening:
         if _REFUSAL.search(sentence):
             return True
-        substance += not _PLEASANTRY.match(sentence)
+        substance += not prose.is_pleasantry(sentence)
         if substance == 2:
             break
     return False

@@ -23,6 +23,14 @@ _MARKUP = re.compile(
     r"|[*`\[\]]|\b_++|(?<!_)_++\b",
     re.MULTILINE,
 )
+_PLEASANTRY = re.compile(
+    r"(?:thanks|thank you|hi|hello|hey|dear|(?:that's an? |what an? )?(?:good|great|excellent|interesting) question"
+    r"|(?:i'm |i am |i'd be )?(?:so |very )?(?:happy|glad|sorry)|i (?:apologi[sz]e|understand|appreciate)|of course"
+    r"|sure|no (?:problem|worries)|(?:is there )?anything else|(?:i )?hope (?:this|that)|(?:please )?let me know"
+    r"|(?:please )?(?:feel free|don't hesitate)|you can (?:find|read|learn) more"
+    r"|if you have (?:any )?\w* ?questions)\b",
+    re.IGNORECASE,
+)
 _PHRASE_START = re.compile(r"[:|\"“(—–]| - ")
 
 
@@ -33,6 +41,10 @@ def sentences(text: str) -> Iterator[str]:
             if sentence := line[start:end].strip():
                 yield sentence
             start = end
+
+
+def is_pleasantry(sentence: str) -> bool:
+    return _PLEASANTRY.match(sentence) is not None
 
 
 def plain(text: str) -> str:

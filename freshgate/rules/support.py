@@ -51,7 +51,7 @@ def unsupported(answer: str, passages: Sequence[str], question: str) -> list[str
     found = [
         *_unsupported_figures(prose.plain(claims), sources),
         *_unsupported_links(answer, sources),
-        *_unsupported_names(claims, f"{sources}\n{question}"),
+        *unsupported_names(claims, f"{sources}\n{question}"),
     ]
     return list(dict.fromkeys(found))
 
@@ -91,7 +91,7 @@ def _unsupported_links(answer: str, sources: str) -> Iterator[str]:
     return (link for link in claimed if prose.link_key(link) not in known)
 
 
-def _unsupported_names(claims: str, sources: str) -> list[str]:
+def unsupported_names(claims: str, sources: str) -> list[str]:
     named = [name for name in prose.names(prose.plain(_TITLE.sub("", claims))) if prose.stem(name) not in _EVERYDAY]
     if len(set(_GERMAN.findall(claims))) >= 2:  # where every noun has a capital
         named = list(filter(prose.has_name_shape, named))
@@ -122,4 +122,4 @@ def _name_key(word: str) -> str:
     """The same for Jan and January, or Europe and European."""
     if _SHORTENED.match(word.lower()):
         return word[:3].lower()
-    return re.sub(r"(?<=....)(?:i?an|i?a|es|ish)$", "", prose.stem(word))
+    return re.sub(r"(?<=....)(?:[ei]?an|i?a|es|ish)$", "", prose.stem(word))

@@ -1,0 +1,1 @@
+"""What a request log says about the cache that would serve it."""
