@@ -40,3 +40,7 @@ class Verifier:
     def covers(self, text: str) -> bool:
         """An English verifier returns scores for other languages too, but they are not evidence."""
         return self.multilingual or looks_english(text, self._model.tokenizer)
+
+    def knows(self, word: str) -> bool:
+        """Whether the word is whole in the model's vocabulary, which is large enough to serve as a dictionary."""
+        return self._model.tokenizer.token_to_id(f"▁{word}") is not None

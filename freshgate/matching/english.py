@@ -1,0 +1,69 @@
+"""The closed classes of English words that the exact checks rely on. Nothing here belongs to a domain."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _pairs(text: str) -> frozenset[frozenset[str]]:
+    return frozenset(frozenset(pair.split("/")) for pair in text.split())
+
+
+ARTICLES = _words("a an the")
+NEGATIONS = _words("not no never without none neither nor non nobody nothing except excluding unless unable")
+SOURCES, TARGETS = _words("from"), _words("to into onto")
+PREPOSITIONS = SOURCES | TARGETS | _words("about as at by for in of on with via through within than per")
+CLAUSE_OPENERS = _words("if when whenever while once after before during until unless since because for in on at with")
+AUXILIARIES = _words(
+    "am is are was were be been being do does did done doing have has had having "
+    "can could may might must shall should will would"
+)
+QUESTION_WORDS = _words("how what when where why which who whom whose")
+FUNCTION_WORDS = (
+    ARTICLES
+    | NEGATIONS
+    | PREPOSITIONS
+    | AUXILIARIES
+    | QUESTION_WORDS
+    | _words(
+        "i me my mine myself we us our you your it its they them their there here this that these those "
+        "and or but if whether so then while once because up down out off any some one something someone"
+    )
+)
+# They frame a request without narrowing it: "is there a way to", "what steps do I need to follow".
+LIGHT_WORDS = _words(
+    "able allowed permitted possible way ways steps process procedure need needs needed want wants wanted like "
+    "know tell get gets got getting go going help find see follow try trying just really exactly even ever "
+    "quite simply currently maybe perhaps possibly anyway please"
+)
+
+SPELLED_OUT = {
+    **{f"{verb}nt": f"{verb} not" for verb in _words("do does did is are was were has have had could would should")},
+    **dict.fromkeys(("can't", "cant", "cannot"), "can not"),
+    **dict.fromkeys(("won't", "wont"), "will not"),
+    **{f"{word}{s}": f"{word} is" for word in _words("what where how who when that there") for s in ("s", "'s")},
+    "it's": "it is",
+    "im": "i am",
+    "ive": "i have",
+    "u": "you",
+    "ur": "your",
+    "wanna": "want to",
+    "gonna": "going to",
+    "gotta": "have to",
+}
+CONTRACTED = {"n't": " not", "'m": " am", "'re": " are", "'ve": " have", "'ll": " will", "'d": " would", "'s": ""}
+
+OPPOSITES = _pairs(
+    "on/off in/out up/down before/after over/under above/below more/less more/fewer most/least first/last "
+    "next/last next/previous early/late earliest/latest earlier/later min/max minimum/maximum high/low "
+    "higher/lower highest/lowest inside/outside since/until start/stop start/end open/close add/remove "
+    "buy/sell send/receive"
+)
+NEGATING_PREFIXES = ("un", "dis", "de", "non", "in", "im", "ir", "il", "anti", "mis")
+OPPOSED_PREFIXES = _pairs("up/down in/out in/ex im/ex in/de en/dis en/de over/under pre/post hyper/hypo on/off")
+
+# Negation in the other languages that are most written, for a multilingual encoder's sake.
+FOREIGN_NEGATIONS = _words(
+    "nicht kein keine keinen keinem keiner ohne nie ne pas sans jamais aucun aucune no sin nunca não sem non senza "
+    "niet geen zonder inte utan ikke uden bez не нет без değil"
+)
