@@ -14,6 +14,7 @@ from freshgate.files import lines
 
 MOST_CELL_CHARACTERS = 4 * 2**20
 _SEPARATORS = ",\t;|"
+_NO_SEPARATOR = "\x1f"
 _HEADER_WITHIN = 30  # rows
 _FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+[=+\-@＝＋－＠])")
 
@@ -48,9 +49,9 @@ def read_table(text: str, expected: Collection[str] = ()) -> Table:
     try:
         return _table(_records(text, separator), header_line, separator)
     except InvalidInputError:
-        if separator != "\t":
+        if separator not in ("\t", _NO_SEPARATOR):
             raise
-        # Most programs write TSV with no quoting, so there a quote is only a character.
+        # Most programs write TSV or a lone column with no quoting, so there a quote is only a character.
         return _table(_records(text, separator, quoted=False), header_line, separator)
 
 
@@ -100,7 +101,13 @@ def _layout(text: str, expected: set[str]) -> tuple[str, int]:
         for line, cells in records:
             keys = set(map(column_key, cells)) - {""}
             is_title = len(keys) < 2 or widths[len(cells)] * 2 < len(records)
-            candidates.append(((len(keys & expected), not is_title, -line, len(keys)), separator, line))
+            candidates.append(
+                (
+                    (len(keys & expected), not is_title, -line, len(cells)),
+                    separator if cells[1:] else _NO_SEPARATOR,
+                    line,
+                )
+            )
     if not candidates:
         raise InvalidInputError("The table is empty.")
     return max(candidates, key=lambda candidate: candidate[0])[1:]
@@ -113,8 +120,6 @@ def _table(records: Iterator[tuple[int, list[str]]], header_line: int, separator
         raise InvalidInputError(f"Line {header_line} has two columns named {repeated[0]!r}. Rename one.")
     rows = []
     for line, cells in records:
-        if len(header) == 1:
-            cells = [f"{separator} ".join(cells)]  # a lone column is often saved with no quotes
         if any(map(str.strip, cells[len(header) :])):
             raise InvalidInputError(
                 f"Line {line} has {len(cells)} cells but the header has {len(header)}. "

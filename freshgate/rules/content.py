@@ -43,6 +43,8 @@ _REFUSAL = re.compile(
     r"|não sei|não posso ajudar|non lo so|ik weet het niet)\b"
 )
 
+_QUOTED = re.compile(r'(?<= )["“][^"“”]{1,80}+["”]')
+
 _GREETING = re.compile(
     r"(?:^(?:Hi|Hello|Hey|Dear|Good (?:morning|afternoon|evening)|Welcome back|Hallo|Bonjour|Hola),?"
     r"|^(?:Thanks|Thank you|Sure|Of course|Certainly|Sorry|No problem|(?:Good|Great) question)[^.,!?]{0,40},)"
@@ -95,7 +97,7 @@ _SUPPOSING = re.compile(
 
 def is_refusal(answer: str) -> bool:
     """True when the model declines or says that it doesn't know. "We can't refund gift cards" is an answer."""
-    opening = (sentence.lower() for sentence in islice(_sentences(answer), 6))
+    opening = (_QUOTED.sub("", sentence).lower() for sentence in islice(_sentences(answer), 6))
     substance = 0
     for sentence in opening:
         if _REFUSAL.search(sentence):
@@ -123,7 +125,9 @@ def _statements(sentence: str) -> Iterator[str]:
     """What the sentence asserts about the caller or the moment. "If your order has shipped" asserts nothing."""
     if greeting := _GREETING.match(sentence):
         yield greeting[0].lower()
-    lower = sentence.lower()
+    lower = _QUOTED.sub("", sentence).lower()
     for match in _STATE.finditer(lower):
-        if not _SUPPOSING.search(lower, max(0, match.start() - 120), match.start()):
+        if match[0].startswith(("i ", "i'")) or not _SUPPOSING.search(
+            lower, max(0, match.start() - 120), match.start()
+        ):
             yield match[0].rstrip(".,")

@@ -44,7 +44,7 @@ _LIVE_FACT = _any_of(
     rf"(?:is|are) (?:the|your|our) (?:\w+ )?{_SYSTEM} (?:currently |still )?(?:down|offline|back up)",
     rf"(?:is|are) {_GAP}(?:down|working|available|delayed) (?:right now|at the moment)|is \w+ down(?= ?\?|$)",
     r"(?:is there|are there|any) (?:an? |any )?(?:ongoing |current |known )?outages?",
-    rf"(?:is|are|do you have) {_GAP}(?:in|out of) stock(?= ?[?.]|$| at | in | now| right| today)",
+    rf"{_OPENING}(?:is|are|do you have) {_GAP}(?:in|out of) stock(?= ?[?.]|$| at | in | now| right| today)",
     r"is (?:my |the )?(?:flight|train) (?:\w+ )?(?:on time|delayed|cancell?ed)",
 )
 _ACCOUNT_STATE = _any_of(
@@ -55,8 +55,9 @@ _ACCOUNT_STATE = _any_of(
     r"how (?:much|many) (?:\w+ ){0,3}(?:do i have|have i got) (?:left|remaining|in my)",
     r"(?:which|what) (?:plan|tier|subscription) am i on|who am i(?= ?\?|$)|what(?:'?s| is) my (?:name"
     r"|username)(?= ?\?|$)",
+    r"when (?:is|does|will) my (?:next )?(?:bill|invoice|payment|subscription|plan|trial) (?:due|renew|end|expire)",
     r"has my (?:order|parcel|package) (?:been )?(?:shipped|dispatched|delivered)",
-    rf"{_CASE} (?:(?:number|no\.?|id|ref|reference)(?: is|:)? )?#?[a-z]{{0,4}}-?(?!(?:19"
+    rf"(?<!\bi )(?<!\bwe )(?<!\bto ){_CASE} (?:(?:number|no\.?|id|ref|reference)(?: is|:)? )?#?[a-z]{{0,4}}-?(?!(?:19"
     r"|20)\d\d\b)\d{4}[\w-]{0,30}",
 )
 _TOOL_USE = _any_of(
@@ -88,14 +89,16 @@ _DRUG = (
 _SHOULD_I = r"(?:should i|(?:is it|would it be) (?:wise|smart|better|worth it|a good (?:idea|time)) to)"
 _ADVICE = {
     "medical": _any_of(
-        rf"medical advice|dosage|overdose|side.effects? of|symptoms? of|(?:take|taking|dose of|mix|give) {_GAP}{_DRUG}",
+        rf"medical advice|dosage|overdose|side.effects? of|symptoms? of|(?:take|taking|dose of|mix|give) {_GAP}{_DRUG}"
+        r"(?!.{0,30}(?:luggage|baggage|on board|flight|plane|abroad))",
         rf"{_DRUG} {_GAP}(?:take|safe)|should i (?:see a doctor|go to (?:the )?(?:er|hospital))|chest pains?",
         r"(?:do i have|treat|cure|treatment for|diagnosed with) (?:an? |my )?(?:cancer|diabetes|covid|flu|depression"
         r"|adhd|anxiety|infection|rash|fever|migraine|burn|asthma|concussion)|safe (?:while|during"
         r"|when) pregnan(?:t|cy)",
     ),
     "legal": _any_of(
-        r"legal advice|(?:can|could|should|do|to) (?:i |we )?sue|be(?:ing)? sued|is (?:it|this|that) (?:il)?legal",
+        r"legal advice|(?:(?:can|could|should|do) (?:i|we)|(?:how|want|going|right) to) sue|be(?:ing)? sued"
+        r"|is (?:it|this|that) (?:il)?legal",
         r"(?:need|hire|get) an? (?:lawyer|attorney|solicitor)|my legal (?:rights|options)|statute of limitations",
         r"(?:am i|are we) (?:legally \w+|liable)|legally (?:binding|enforceable)|plead guilty"
         r"|wrongful (?:termination|dismissal)",

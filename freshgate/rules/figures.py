@@ -108,10 +108,12 @@ def _amount(match: re.Match[str]) -> Figure:
 
 
 def _from_digits(digits: str) -> Decimal:
-    """A last group of three digits is thousands, unless the number starts with 0 or mixes separators."""
+    """Groups of three digits are thousands, as in 1,125 and 1.500, but 0,125 and 1.125 are decimals."""
     groups = re.split(r"\D", digits[:_MOST_DIGITS].rstrip(".,\u00a0\u202f"))
     separators = set(re.findall(r"\D", digits))
     thousands = all(len(group) == 3 for group in groups[1:]) and len(separators) == 1 and groups[0] != "0"
+    if separators == {"."} and len(groups) == 2:
+        thousands = thousands and digits.endswith("00")
     if len(groups) == 1 or thousands:
         return Decimal("".join(groups))
     return Decimal(f"{''.join(groups[:-1])}.{groups[-1]}")

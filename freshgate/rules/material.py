@@ -49,6 +49,7 @@ _OPPOSITES = (
     "increase decrease, open closed, public private, first last, on off, always sometimes, all some"
 )
 _OPPOSED = {frozenset(map(prose.stem, pair.split())) for pair in _OPPOSITES.split(",")}
+_VERDICT = re.compile(r"(?:yes|no)(?=[,.!:;]| [-–—])", re.IGNORECASE)
 _LIST_ITEM = re.compile(r"^[ \t]*+(?:[-*+•]|\d{1,3}[.)]) ++(.++)", re.MULTILINE)
 
 
@@ -66,6 +67,9 @@ def material_changes(old: str, new: str) -> list[Change]:
         *(change for edit in edits for change in _edit_changes(*edit)),
         *_lost_and_gained("name", _names_only_in(old, new), _names_only_in(new, old)),
     ]
+    verdicts = [_VERDICT.match(next(iter(sentences), "")) for sentences in (before, after)]
+    if verdicts[0] and verdicts[1] and verdicts[0][0].lower() != verdicts[1][0].lower():
+        changes.append(Change("negation", verdicts[0][0], verdicts[1][0]))
     if not (dropped and brought) and (before & after or edits):
         changes += _whole_sentence_changes(dropped, brought, items={*_items(old), *_items(new)})
     return list(dict.fromkeys(changes))
@@ -164,7 +168,7 @@ def _figures_only_in(text: str, other: str) -> list[str]:
 def _names_only_in(text: str, other: str) -> list[str]:
     addresses = {link.lower().removeprefix("mailto:") for link in prose.links(other)}
     lost = [link for link in prose.links(text) if "@" in link and link.lower().removeprefix("mailto:") not in addresses]
-    return [*unsupported_names(text, other), *lost]
+    return [*unsupported_names(_DATE.sub("", text), other), *lost]
 
 
 def _lost_and_gained(kind: Kind, lost: Iterable[str], gained: Iterable[str]) -> list[Change]:

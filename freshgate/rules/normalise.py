@@ -27,7 +27,7 @@ _CAPITALS_MATTER = re.compile(
     r"\b(?:US|IT|WHO|IN|OR|ME|HI|NO|IS|AT|BE|DE|LA|CAN|ACT|SAT|LED|AIDS|SAD|WAS|ARE"
     r"|[KMGT]B(?:ps)?|M[WVJ]h?)\b"
 )
-_IDENTIFIER = re.compile(r"_|\\|\w\(|^[~.]*/|^--?[A-Za-z]|://|^www\.|^%|^(?=.*\d)(?=.*[a-z])(?=.+[A-Z])")
+_IDENTIFIER = re.compile(r"_|\\|\w\(|^[~.]*/|^--?[A-Za-z]|://|^www\.|^%|^(?=.*\d[A-Za-z])(?=.*[a-z])(?=.+[A-Z])")
 
 
 def tidy(question: str, aliases: Mapping[str, str]) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 
 from msgspec import Struct
-from stdnum import iban, luhn
+from stdnum import iban, luhn, numdb
 
 SECRET_KINDS = frozenset({"api_key", "token", "private_key", "password"})
 
@@ -32,7 +33,10 @@ def find_private(text: str) -> list[Finding]:
     lower = text.lower()
     found = list(_matches(_WORDED, text, lower))
     if _TWO_DIGITS.search(text):
-        found += [*_ibans(text), *_cards(text), *_matches(_NUMBERED, text, lower)]
+        found += _ibans(text)
+        for value in {finding.value for finding in found[-10:] if finding.kind == "iban"}:
+            text = text.replace(value, "")  # or its digits would be read again as a card or a phone number
+        found += [*_cards(text), *_matches(_NUMBERED, text, lower)]
     first_kinds = {_compact(finding.value): finding for finding in reversed(found)}
     return [finding for finding in found if first_kinds.pop(_compact(finding.value), None)]
 
@@ -79,7 +83,7 @@ def _cards(text: str) -> Iterator[Finding]:
 
 def _is_card(number: str) -> bool:
     digits = _compact(number)
-    if not 12 <= len(digits) <= 19 or number.count(".") == 1:
+    if not 12 <= len(digits) <= 19 or number.count(".") == 1 or _YEARS.match(number):
         return False
     return bool(luhn.is_valid(digits) or _FOUR_FOURS.fullmatch(number))  # a mistyped number is still private
 
@@ -87,9 +91,20 @@ def _is_card(number: str) -> bool:
 def _ibans(text: str) -> Iterator[Finding]:
     for match in _IBAN.finditer(text):
         spans = (span.rstrip(" -") for span in accumulate(re.findall(r"\w+\W?", match[1])))
-        valid = (span for span in spans if len(span) >= 15 and iban.is_valid(span, check_country=False))
+        valid = (span for span in spans if _has_iban_length(span) and iban.is_valid(span, check_country=False))
         if number := next(valid, None):
             yield Finding("iban", number)
+
+
+def _has_iban_length(span: str) -> bool:
+    return len(span) - span.count(" ") - span.count("-") == _iban_length(span[:2].upper())
+
+
+@cache
+def _iban_length(country: str) -> int:
+    """From the registry, because the full check is too slow to run on every span that starts like an IBAN."""
+    layout = numdb.get("iban").info(country)[0][1].get("bban", "")
+    return 4 + sum(map(int, re.findall(r"\d+", layout)))
 
 
 def _looks_random(value: str) -> bool:
@@ -130,7 +145,8 @@ _TWO_DIGITS = re.compile(r"\d\d")
 _SEPARATORS = re.compile(r"[\s()+*`\"'<>-]|(?<=\d)\.(?=\d)")
 _DIGIT_RUN = re.compile(r"\d(?:[ ().-]{0,2}\d)*+")
 _CARD_RUN = re.compile(r"(?<![\d])\d(?:[ .-]?\d){11,}+", re.ASCII)
-_FOUR_FOURS = re.compile(r"(?!(?:(?:19|20)\d\d.){3})[2-6]\d{3}(?:[ -]\d{4}){3}")
+_FOUR_FOURS = re.compile(r"[2-6]\d{3}(?:[ -]\d{4}){3}")
+_YEARS = re.compile(r"(?:(?:19|20)\d\d\b.?){3}")
 _IBAN = re.compile(r"\b(?=([A-Za-z]{2}\d\d(?:[ -]?[A-Za-z\d]){11,30}))", re.ASCII)
 _DATE_OR_AMOUNT = re.compile(
     r"\d{4}[.-]\d\d[.-]\d\d(?: \d\d?)?|\d\d?[.-]\d\d?[.-]\d{4}|\d+\.\d+|[1-9]\d{0,2}(?:[ .]000)+"

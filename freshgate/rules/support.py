@@ -72,7 +72,8 @@ def _unsupported_figures(claims: str, sources: str) -> Iterator[str]:
 
 
 def _counts_something(figure: Figure) -> bool:
-    return figure.spelled and figure.next_word not in ("", "to", "or", "and")
+    is_plural = len(figure.next_word) > 4 and figure.next_word.endswith("s")
+    return is_plural or (figure.spelled and figure.next_word not in ("", "to", "or", "and"))
 
 
 def _is_a_manner_of_speech(figure: Figure, counted: set[str]) -> bool:

@@ -25,7 +25,7 @@ MEDIA: dict[str, Media] = {
     ".htm": "html",
 }
 MOST_FILE_BYTES = 16 * 2**20
-_SETTING = re.compile(r"^\W*(?:scopes?|freshness.class)\W?\s*[:=]", re.IGNORECASE | re.MULTILINE)
+_SETTING = re.compile(r"^\W*(?:scopes?|freshness.?class)\W?\s*[:=]", re.IGNORECASE | re.MULTILINE)
 
 
 class SourceFile(Struct, frozen=True):

@@ -6,6 +6,8 @@ import tomllib
 import yaml
 from msgspec import Struct
 
+from freshgate.tables import column_key
+
 _BLOCK = re.compile(
     r"\A\s*+(?P<fence>---|\+\+\+)[ \t]*+\n"
     r"(?P<block>(?=(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+[\"']?[\w -]{1,40}+[\"']?[ \t]*+[:=])"
@@ -33,4 +35,4 @@ def parse_document(text: str) -> Document:
         return Document(body, block)
     if not isinstance(fields, dict):
         return Document(text)
-    return Document(body, block, {re.sub(r"[ -]", "_", key.lower()): value for key, value in fields.items()})
+    return Document(body, block, {column_key(key): value for key, value in fields.items()})

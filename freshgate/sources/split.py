@@ -36,7 +36,7 @@ _INLINE = MarkdownIt("commonmark")
 _TO_MARKDOWN = MarkdownConverter(
     heading_style="atx", bullets="-", escape_asterisks=False, escape_underscores=False, table_infer_header=True
 )
-_NOT_CONTENT = "head, title, script, style, nav, template, noscript, svg, iframe, [hidden], [role=navigation]"
+_NOT_CONTENT = "title, script, style, nav, template, noscript, svg, iframe, [hidden], [role=navigation]"
 
 
 class Section(Struct, frozen=True):
@@ -74,11 +74,10 @@ def split(text: str, media: Media) -> list[Section]:
 
 
 def _from_html(html: str) -> tuple[str, str]:
-    soup = BeautifulSoup(f"<div>{html}", "html.parser")
+    soup = BeautifulSoup(f"<!doctype html>{html}", "lxml")  # the standard library's parser can take quadratic time
     title = soup.title.get_text() if soup.title else ""
     for element in soup.select(_NOT_CONTENT):
-        if not (element.name == "head" and element.find(["body", "p", "h1"])):  # </head> is optional
-            element.extract()
+        element.extract()
     for image in soup.select("img"):
         image.replace_with(str(image.get("alt") or ""))
     try:
