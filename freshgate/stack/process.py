@@ -1,12 +1,15 @@
 """Runs one server as a child process that can't outlive its parent."""
 
 import os
+import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import psutil
 from msgspec import Struct, field
@@ -42,6 +45,28 @@ class ExitedError(SetupError):
     """A child ended before it was ready."""
 
 
+def _tethered(argv: list[str], env: dict[str, str], output: BinaryIO | None) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        ["/bin/sh", "-c", TETHER, "freshgate", *argv],
+        env=os.environ | env,
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        start_new_session=True,
+    )
+
+
+def python_module(name: str, *arguments: object) -> list[str]:
+    """`-P` keeps a folder named `api` or `worker` in the current directory from being run in place of ours."""
+    return [sys.executable, "-P", "-m", name, *map(str, arguments)]
+
+
+def succeeds(argv: list[str]) -> bool:
+    """Runs a job on this terminal, to its end or to ours."""
+    with _tethered(argv, {}, None) as job:
+        return job.wait() == 0
+
+
 class Process:
     """A `Child` that can be started again and again, on the same ports and with the same log."""
 
@@ -63,18 +88,15 @@ class Process:
     def alive(self) -> bool:
         return self._popen is not None and self._popen.poll() is None
 
+    @property
+    def exit_status(self) -> int | None:
+        return self._popen.poll() if self._popen else None
+
     def spawn(self) -> None:
         self.kill()
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
-            self._popen = subprocess.Popen(
-                ["/bin/sh", "-c", TETHER, f"freshgate-{self.child.name}", *self.child.argv],
-                env=os.environ | self.child.env,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            self._popen = _tethered(self.child.argv, self.child.env, log)
 
     def start(self) -> None:
         """Starts the child, killing an earlier run of it, and returns once it is ready."""
@@ -105,6 +127,13 @@ class Process:
     def failure(self, what: str) -> str:
         tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
         return f"{self.child.name} {what}. The end of {self.log}:\n{tail}"
+
+    def rotate_log(self, limit_bytes: int = 20_000_000) -> None:
+        """Copies and truncates, since the child holds the file open. A full disk must not stop the supervisor."""
+        with suppress(OSError):
+            if self.log.stat().st_size > limit_bytes:
+                shutil.copyfile(self.log, f"{self.log}.1")
+                os.truncate(self.log, 0)
 
     def pause(self) -> None:
         os.killpg(self.pid, signal.SIGSTOP)

@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from filelock import FileLock
 
 from freshgate.errors import SetupError
 from freshgate.stack.pin import pin_file
+from freshgate.stack.process import python_module, succeeds
 
 ENVIRONMENT_OF = {"redis-server": "redis", "temporal": "temporal", "weed": "seaweedfs"}
 
@@ -44,7 +44,5 @@ def conda_environment(name: str, cache_dir: Path) -> Path:
 def _install(name: str, pins: Path, prefix: Path) -> None:
     print(f"Downloading {name} from conda-forge into {prefix} (first use only)", file=sys.stderr, flush=True)
     shutil.rmtree(prefix, ignore_errors=True)
-    paths = [pins, prefix, prefix.with_name("packages")]
-    argv = [sys.executable, "-P", "-m", "freshgate.stack.install", *map(str, paths)]
-    if subprocess.run(argv, stdin=subprocess.DEVNULL, check=False).returncode:
+    if not succeeds(python_module("freshgate.stack.install", pins, prefix, prefix.with_name("packages"))):
         raise SetupError(f"couldn't install {name} from conda-forge; the cause is printed above")

@@ -1,0 +1,13 @@
+"""`freshgate worker`: the Temporal worker alone."""
+
+import click
+
+from freshgate.config import load_settings
+
+
+@click.command("worker")
+def command() -> None:
+    """Run a worker alone, on a Redis and a Temporal that already run."""
+    from freshgate.stack.roles import become, server_addresses
+
+    become("worker", server_addresses(load_settings()))
