@@ -1,0 +1,59 @@
+"""The real encoder and verifier, with their outputs kept on disk so that a second run takes seconds."""
+
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from freshgate.config import Settings
+from freshgate.models import load_encoder, load_verifier
+from freshgate.models.encoder import Encoder
+from freshgate.models.vectors import Vector
+from freshgate.models.verifier import Inference, Verifier
+
+
+class RememberedEncoder:
+    def __init__(self, encoder: Encoder, known: dict[str, Vector]) -> None:
+        self._encoder, self._known = encoder, known
+
+    def encode(self, texts: Sequence[str]) -> Vector:
+        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
+            self._known.update(zip(new, self._encoder.encode(new), strict=True))
+        return np.stack([self._known[text] for text in texts])
+
+
+class RememberedVerifier(Verifier):
+    def __init__(self, verifier: Verifier, known: dict[tuple[str, str], Inference]) -> None:
+        vars(self).update(vars(verifier))
+        self._known = known
+        self.passes = 0
+
+    def infer(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
+        self.passes += len(pairs)
+        if new := [pair for pair in pairs if pair not in self._known]:
+            self._known.update(zip(new, super().infer(new), strict=True))
+        return [self._known[pair] for pair in pairs]
+
+
+@contextmanager
+def remembered_models(settings: Settings) -> Iterator[tuple[RememberedEncoder, RememberedVerifier]]:
+    encoder, verifier = load_encoder(settings), load_verifier(settings)
+    folder = Path(settings.cache_dir, "simulation")
+    with _kept(folder / f"{encoder.id}.pickle") as vectors, _kept(folder / f"{verifier.id}.pickle") as inferences:
+        yield RememberedEncoder(encoder, vectors), RememberedVerifier(verifier, inferences)
+
+
+@contextmanager
+def _kept(path: Path) -> Iterator[dict[Any, Any]]:
+    known = pickle.loads(path.read_bytes()) if path.exists() else {}
+    before = len(known)
+    try:
+        yield known
+    finally:
+        if len(known) > before:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".new").write_bytes(pickle.dumps(known))
+            path.with_suffix(".new").replace(path)

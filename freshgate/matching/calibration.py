@@ -1,0 +1,69 @@
+"""Regroups an audience's wordings and refits its matcher, in bounded time and memory."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from freshgate.matching.evidence import NEIGHBOURS
+from freshgate.matching.grouping import Placement, regroup
+from freshgate.matching.matcher import Matcher
+from freshgate.matching.metric import Metric, fit_metric
+from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation
+from freshgate.matching.risk import Audits, fit_risk
+from freshgate.matching.trials import run_trials
+from freshgate.matching.vocabulary import fit_vocabulary
+from freshgate.models.vectors import Vector
+
+MOST_OBSERVATIONS = 20_000
+MOST_TRAFFIC = 2000
+FIRST_FIT = 24
+_GROWTH = 0.15
+
+
+class Calibration(Struct, frozen=True):
+    matcher: Matcher
+    placements: dict[str, Placement]
+    """By observation id, for those that have an answer."""
+
+
+def is_due(matcher: Matcher, arrived: int) -> bool:
+    """`arrived` counts the observations since the matcher was fitted. Fits grow rarer as they grow dearer, so that
+    all of them together cost a few times the last."""
+    return arrived >= max(FIRST_FIT, _GROWTH * matcher.observations)
+
+
+def calibrate(observations: Sequence[Observation], traffic: Vector, previous: Matcher) -> Calibration:
+    """Reads the newest `MOST_OBSERVATIONS`; older ones keep their intents. `traffic` holds the features of recent
+    questions, served or not, and may be empty."""
+    recent = sorted(observations, key=lambda seen: seen.at)[-MOST_OBSERVATIONS:]
+    placements, agreement = regroup(recent)
+    intents = [placements[seen.id].intent if seen.answer else NO_INTENT for seen in recent]
+    sizes = Counter(filter(None, intents))
+    vocabulary = fit_vocabulary(
+        (intent, seen.question) for intent, seen in zip(intents, recent, strict=True) if sizes[intent] >= ESTABLISHED
+    )
+    matcher = Matcher(
+        version=previous.version + 1, observations=len(recent), agreement=agreement, vocabulary=vocabulary
+    )
+    if len(recent) <= NEIGHBOURS:
+        return Calibration(matcher, placements)
+    numbers = {NO_INTENT: 0}
+    labels = np.array([numbers.setdefault(intent, len(numbers)) for intent in intents])
+    metric = _question_metric(np.stack([seen.vector for seen in recent]), labels)
+    trials = run_trials(recent, placements, labels, metric)
+    audits = Audits(len(trials.recent_audits), int(trials.wrong[trials.recent_audits].sum()))
+    fitted = msgspec.structs.replace(matcher, metric=metric, audits=audits, risk=fit_risk(trials, traffic))
+    return Calibration(fitted, placements)
+
+
+def _question_metric(vectors: Vector, labels: NDArray[np.intp]) -> Metric:
+    sizes = np.bincount(labels).astype(np.float32)
+    sums = np.zeros((len(sizes), vectors.shape[1]), np.float32)
+    np.add.at(sums, labels, vectors)
+    grouped = (labels > 0) & (sizes[labels] >= ESTABLISHED)
+    means: Vector = sums[labels[grouped]] / sizes[labels[grouped], None]
+    return fit_metric(np.zeros_like(vectors[0]), vectors[grouped] - means, caution=4)

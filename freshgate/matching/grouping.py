@@ -1,0 +1,132 @@
+"""Sorts wordings into intents by their answers: one by one as they are stored, and all afresh at each calibration."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from hashlib import sha256
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from freshgate.matching.agreement import Agreement, Answers, fit_agreement
+from freshgate.matching.linkage import DOUBT, cluster
+from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation, fair_share
+from freshgate.models.vectors import Vector
+
+PLACING_NEIGHBOURS = 12
+MOST_ANCHORS = 2500
+_ANCHORS_PER_INTENT = 20
+_BLOCK = 1000
+
+
+class Placement(Struct, frozen=True):
+    intent: str
+    typicality: float = 0
+    """How well its answer agrees with the intent's others. The most typical wording represents the intent."""
+    perhaps: str = NO_INTENT
+    """Another intent whose answers it nearly agrees with. A match with that one is neither right nor wrong."""
+
+
+def place(new: Sequence[Observation], nearby: Sequence[Observation], agreement: Agreement) -> list[str]:
+    """The intent that each new observation joins: that of `nearby` or earlier ones, or else one named by its own id."""
+    answered = [seen for seen in (*nearby, *new) if seen.answer]
+    first = len(answered) - sum(seen.answer is not None for seen in new)
+    numbers: dict[str, int] = {}
+    labels = [numbers.setdefault(seen.intent, len(numbers)) for seen in answered[:first]]
+    everything = np.arange(len(answered))
+    similar = Answers(answered, agreement).compare(everything[first:], everything) if answered else np.empty((0, 0))
+    for seen, row in zip(answered[first:], similar, strict=True):
+        means = np.bincount(labels, row[: len(labels)]) / np.bincount(labels) if labels else np.array([-1.0])
+        joins = means.max() >= agreement.cut
+        labels.append(int(means.argmax()) if joins else numbers.setdefault(seen.id, len(numbers)))
+    names = list(numbers)
+    placed = (names[label] for label in labels[first:])
+    return [next(placed) if seen.answer else NO_INTENT for seen in new]
+
+
+def regroup(observations: Sequence[Observation]) -> tuple[dict[str, Placement], Agreement]:
+    """Clusters a bounded sample afresh and sorts the rest into it. Takes observations oldest first."""
+    answered = [seen for seen in observations if seen.answer]
+    if not answered:
+        return {}, Agreement()
+    anchors = _anchors(answered)
+    sample = [answered[row] for row in anchors]
+    agreement = fit_agreement(sample)
+    answers = Answers(answered, agreement)
+    clusters, cut = cluster(answers.compare(anchors, anchors), np.stack([seen.vector for seen in sample]))
+    best, means = _closest_clusters(answers, len(answered), anchors, clusters)
+    labels = np.where(means[:, 0] >= cut, best[:, 0], -1)
+    several = np.append(np.bincount(clusters) > 1, False)
+    rehomed = ~several[clusters] & several[labels[anchors]]  # a lone anchor may still join a cluster
+    labels[anchors] = np.where(rehomed, labels[anchors], clusters)
+    names = _stable_names(answered, labels.tolist(), {seen.intent for seen in sample})
+    by_label = dict(zip(labels.tolist(), names, strict=True))
+    placements, sizes = {}, Counter(names)
+    for seen, name, label, near, agreed in zip(answered, names, labels, best.tolist(), means.tolist(), strict=True):
+        other = int(near[0] == label)
+        perhaps = (
+            by_label.get(near[other], NO_INTENT)
+            if agreed[other] >= cut - DOUBT * (sizes[name] < ESTABLISHED)
+            else NO_INTENT
+        )
+        placements[seen.id] = Placement(name, agreed[0] if other else 0, perhaps)
+    return placements, msgspec.structs.replace(agreement, cut=cut)
+
+
+def _anchors(answered: Sequence[Observation]) -> NDArray[np.intp]:
+    """The newest few of each intent. Where there are too many, lone wordings get half of the places at most."""
+    fair = {seen.id for seen in fair_share(answered)}
+    members = defaultdict(list)
+    for row, seen in reversed(list(enumerate(answered))):
+        if seen.id in fair:
+            members[seen.intent or seen.id].append(row)
+    lone = [rows[0] for rows in members.values() if len(rows) == 1]
+    ranked = sorted(
+        (rank // 3, -len(rows), row)
+        for rows in members.values()
+        if len(rows) > 1
+        for rank, row in enumerate(rows[:_ANCHORS_PER_INTENT])
+    )
+    grouped = [row for *_, row in ranked[: max(MOST_ANCHORS - len(lone), MOST_ANCHORS // 2)]]
+    return np.sort([*grouped, *lone[: MOST_ANCHORS - len(grouped)]])
+
+
+def _closest_clusters(
+    answers: Answers, count: int, anchors: NDArray[np.intp], clusters: NDArray[np.intp]
+) -> tuple[NDArray[np.intp], Vector]:
+    """For each answer, the two clusters that it agrees with most, and its mean agreement with their other members."""
+    sizes = np.bincount(clusters, minlength=2).astype(np.float32)
+    members = csr_array(
+        (np.ones(len(anchors), np.float32), (clusters, np.arange(len(anchors)))), (len(sizes), len(anchors))
+    )
+    best, means = [], []
+    for rows in np.array_split(np.arange(count), count // _BLOCK + 1):
+        similar = answers.compare(anchors, rows)
+        own = np.flatnonzero(np.isin(anchors, rows))
+        similar[own, anchors[own] - rows[0]] = 0
+        others = np.repeat(sizes[:, None], len(rows), axis=1)
+        others[clusters[own], anchors[own] - rows[0]] -= 1
+        mean = np.where(others > 0, members @ similar / np.maximum(others, 1), -1).T
+        best.append(np.argpartition(-mean, (0, 1), axis=1)[:, :2])
+        means.append(np.take_along_axis(mean, best[-1], axis=1))
+    return np.concatenate(best), np.concatenate(means)
+
+
+def _stable_names(answered: Sequence[Observation], labels: list[int], examined: set[str]) -> list[str]:
+    """An old id goes to the cluster with most of its wordings. Intents that the sample missed stay as they were."""
+    groups = [
+        label if label >= 0 else seen.id if seen.intent in examined else seen.intent or seen.id
+        for seen, label in zip(answered, labels, strict=True)
+    ]
+    names: dict[int | str, str] = {}
+    taken = {NO_INTENT}
+    for (group, old), _ in Counter(zip(groups, (seen.intent for seen in answered), strict=True)).most_common():
+        if group not in names and old not in taken:
+            names[group] = old
+            taken.add(old)
+    for seen, group in zip(answered, groups, strict=True):
+        if group not in names:
+            names[group] = sha256(f"{seen.id} {seen.intent}".encode()).hexdigest()[:32]
+    return [names[group] for group in groups]

@@ -1,0 +1,78 @@
+"""Clusters answers by average linkage, and lets their questions say where to stop.
+
+Two clusters that are one answer in different words have the same sort of questions. Two that are different answers
+have questions that can be told apart. So the cut is the height at which merges turn from the first kind to the second.
+"""
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
+
+from freshgate.matching.agreement import CAUTIOUS_CUT
+from freshgate.models.vectors import Vector
+
+LOWEST_CUT = 0.3
+DOUBT = 0.1
+"""This near the cut, a merge is decided by its own questions, where it has enough of them."""
+_APART = 0.13
+_ECHO, _CHANCE = 0.005, 0.3
+_LEAST_SUPPORT = 4.0
+_WELL_TESTED = 3.0
+
+
+class _Merge(Struct, frozen=True):
+    left: int
+    right: int
+    height: float
+    apartness: float
+    """How much more alike questions are within the two clusters than across them. 1 is the line between the kinds."""
+    weight: float
+
+
+def cluster(similar: Vector, questions: Vector) -> tuple[NDArray[np.intp], float]:
+    """A cluster number from 0 up for each answer, and the cut."""
+    count = len(questions)
+    merges = _merges(similar, questions) if count > 1 else []
+    cut = _cut(merges)
+    whole = [True] * count
+    for merge in merges:
+        whole.append(whole[merge.left] and whole[merge.right] and _joins(merge, cut))
+    roots = list(range(len(whole)))
+    for node, merge in reversed(list(enumerate(merges, count))):
+        if whole[node]:
+            roots[merge.left] = roots[merge.right] = roots[node]
+    return np.unique(roots[:count], return_inverse=True)[1], cut
+
+
+def _merges(similar: Vector, questions: Vector) -> list[_Merge]:
+    spread = max(float(questions.var(axis=0).sum()), 0.05)
+    sums, sizes, merges = list(questions), [1] * len(questions), []
+    for first, second, distance, _ in linkage(np.maximum(1 - squareform(similar, checks=False), 0), "average").tolist():
+        left, right = int(first), int(second)
+        ours, theirs, m, n = sums[left], sums[right], sizes[left], sizes[right]
+        pairs = m * (m - 1) + n * (n - 1)
+        gap = float((ours @ ours - m + theirs @ theirs - n) / max(pairs, 1) - ours @ theirs / (m * n))
+        weight = m * n / (m + n)
+        allowed = spread * min(_APART, _ECHO + _CHANCE / weight)
+        merges.append(_Merge(left, right, 1 - distance, gap / allowed, weight if pairs else 0))
+        sums.append(ours + theirs)
+        sizes.append(m + n)
+    return merges
+
+
+def _cut(merges: list[_Merge]) -> float:
+    """A little above the lowest height that the questions support, since a false merge is the worse mistake."""
+    tested = [merge for merge in merges if merge.weight and LOWEST_CUT <= merge.height < CAUTIOUS_CUT]
+    votes = (min(merge.weight, _WELL_TESTED) * np.clip(1 - merge.apartness, -2, 1.5) for merge in tested)
+    support = np.cumsum([0, *votes])
+    if support.max() < _LEAST_SUPPORT:
+        return CAUTIOUS_CUT
+    return tested[int(np.argmax(support >= support.max() - 1)) - 1].height
+
+
+def _joins(merge: _Merge, cut: float) -> bool:
+    if abs(merge.height - cut) > DOUBT or merge.height >= CAUTIOUS_CUT or merge.weight < _WELL_TESTED / 2:
+        return merge.height >= cut
+    return merge.apartness < (1 if merge.height >= cut else 0.4)

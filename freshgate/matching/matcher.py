@@ -1,0 +1,25 @@
+"""All that is fitted to one audience, as one versioned record."""
+
+from msgspec import Struct, field
+
+from freshgate.matching.agreement import Agreement
+from freshgate.matching.metric import Metric
+from freshgate.matching.risk import Audits, RiskModel
+from freshgate.matching.vocabulary import Vocabulary
+
+FORMAT = 1
+
+
+class Matcher(Struct, frozen=True, kw_only=True):
+    """The default is an audience that has never been calibrated."""
+
+    format: int = FORMAT
+    version: int = 0
+    observations: int = 0
+    """How many there were when it was fitted."""
+    agreement: Agreement = field(default_factory=Agreement)
+    metric: Metric = Metric()
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    audits: Audits = Audits()
+    risk: RiskModel | None = None
+    """None while there is too little evidence, and the verifier decides alone."""

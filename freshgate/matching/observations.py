@@ -1,0 +1,95 @@
+"""What the matcher learns from: questions that the model itself answered or refused. A served hit is never one."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from freshgate.models.vectors import Vector
+from freshgate.rules import prose
+from freshgate.rules.figures import figures
+
+NO_INTENT = ""
+ESTABLISHED = 3
+"""With fewer wordings than this, an intent is new."""
+MOST_SENTENCES = 12
+MOST_CHARACTERS = 4000
+FAIR_SHARE_FROM = 300
+
+
+class AnswerProfile(Struct, frozen=True, array_like=True):
+    """All that is needed to tell whether two answers agree."""
+
+    vector: bytes
+    """The mean of its sentences' vectors, as float16."""
+    terms: tuple[str, ...]
+    facts: tuple[str, ...]
+    """Its figures and links, the names that it takes from the question, and an opening yes or no."""
+    support: str
+    """The hash of the passage that it draws on most. Empty where the model saw none."""
+
+
+class Observation(Struct, kw_only=True):
+    id: str
+    question: str
+    vector: Vector
+    intent: str = NO_INTENT
+    answer: AnswerProfile | None = None
+    """None for a refusal or a report, which say that no stored answer suits the question."""
+    shown: tuple[str, ...] = ()
+    """The hashes of the passages that the model saw."""
+    caller: str = ""
+    at: float = 0
+    weight: float = 1
+    """How many requests it stands for: one over the chance of an audit for an audited hit, otherwise 1."""
+    reported: bool = False
+    """A caller said that the answer served for it was wrong."""
+
+
+def profile_answer(
+    question: str, answer: str, passages: Mapping[str, str], encode: Callable[[Sequence[str]], Vector]
+) -> AnswerProfile:
+    """`passages` maps the hash of each passage that the model saw to its text."""
+    answer = answer[:MOST_CHARACTERS]
+    text = prose.plain(answer)
+    vector = encode(list(prose.sentences(text))[:MOST_SENTENCES] or [answer]).sum(axis=0)
+    terms = _terms(text)
+    shared = {digest: terms & _terms(passage) for digest, passage in passages.items()}
+    holders = Counter(term for held in shared.values() for term in held)
+    return AnswerProfile(
+        vector=(vector / np.linalg.norm(vector)).astype(np.float16).tobytes(),
+        terms=tuple(sorted(terms)),
+        facts=tuple(sorted({*_facts(question, text), *map(prose.link_key, prose.links(answer))})),
+        support=max(shared, key=lambda digest: sum(1 / holders[term] for term in shared[digest]), default=""),
+    )
+
+
+def _terms(text: str) -> set[str]:
+    return {prose.stem(word) for word in set(prose.WORD.findall(text.lower())) if len(word) > 2 and word.isalpha()}
+
+
+def _facts(question: str, answer: str) -> set[str]:
+    asked = set(prose.WORD.findall(question.lower()))
+    opening = prose.WORD.search(answer.lower())
+    return {
+        *(
+            f"{figure.measure[0]} {figure.measure[1].normalize():f}" if figure.measure else f"{figure.number:f}"
+            for figure in figures(answer)
+            if figure.measure or not figure.spelled
+        ),
+        *(asked & {name.lower() for name in prose.names(answer)}),
+        *({opening[0]} & {"yes", "no"} if opening else ()),
+    }
+
+
+def fair_share(observations: Sequence[Observation]) -> list[Observation]:
+    """Drops the busiest caller's excess over all others together, once the others have enough to learn from."""
+    callers = Counter(seen.caller for seen in observations)
+    busiest, most = max(callers.items(), key=lambda item: item[1], default=("", 0))
+    others = len(observations) - most
+    if others < FAIR_SHARE_FROM or most <= others:
+        return list(observations)
+    theirs = [position for position, seen in enumerate(observations) if seen.caller == busiest]
+    kept = {theirs[rank * most // others] for rank in range(others)}
+    return [seen for position, seen in enumerate(observations) if seen.caller != busiest or position in kept]

@@ -1,0 +1,164 @@
+"""One audience's cache in memory: the gateway's matching steps with no stores, for replaying logs and benchmarks."""
+
+from __future__ import annotations
+
+import random
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
+
+import numpy as np
+from msgspec import Struct
+
+from freshgate.matching.calibration import MOST_TRAFFIC, calibrate, is_due
+from freshgate.matching.evidence import NEIGHBOURS
+from freshgate.matching.grouping import PLACING_NEIGHBOURS, place
+from freshgate.matching.matcher import Matcher
+from freshgate.matching.observations import Observation, profile_answer
+from freshgate.matching.verdict import decide, weigh
+from freshgate.models.vectors import Vector
+from freshgate.records.classes import ClassTerms
+from freshgate.records.decisions import Match
+
+if TYPE_CHECKING:
+    from freshgate.models.verifier import Verifier
+
+
+class Request(Protocol):
+    @property
+    def question(self) -> str: ...
+    @property
+    def caller(self) -> str: ...
+
+
+R = TypeVar("R", bound=Request)
+Model = Callable[[R, Vector], tuple[str | None, Mapping[str, str]]]
+"""Gives the answer, or None for a refusal, and the passages that were shown, by hash."""
+
+
+class Outcome(Struct, Generic[R], frozen=True):
+    request: R
+    status: Literal["exact_hit", "semantic_hit", "audit", "miss"]
+    served: R | None = None
+    """For a hit or an audit, the earlier request whose answer the cache held."""
+    match: Match | None = None
+
+
+class _Known(Struct, frozen=True):
+    intent_id: str
+    text: str
+    caller: str
+
+
+class Replay(Generic[R]):
+    """Nothing expires, and the exact tier compares questions as they are given."""
+
+    def __init__(
+        self,
+        model: Model[R],
+        encode: Callable[[Sequence[str]], Vector],
+        verifier: Verifier,
+        terms: ClassTerms,
+        seed: int = 0,
+    ) -> None:
+        self.matcher = Matcher()
+        self.observations: list[Observation] = []
+        self.requests: dict[str, R] = {}
+        """What each observation came from, by its id."""
+        self.representatives: dict[str, R] = {}
+        """The request whose answer each intent serves."""
+        self._model, self._encode, self._verifier, self._terms = model, encode, verifier, terms
+        self._random = random.Random(seed)
+        self._answered: set[str] = set()
+        self._known: list[_Known] = []
+        self._vectors: Vector = encode(["?"])[:0]
+        self._traffic: deque[Sequence[float]] = deque(maxlen=MOST_TRAFFIC)
+        self._arrived = 0
+
+    def run(self, requests: Sequence[R], batch: int = 250) -> list[Outcome[R]]:
+        """Misses are stored, and the matcher is refitted where that is due, after each `batch` of requests."""
+        batches = (requests[start : start + batch] for start in range(0, len(requests), batch))
+        return [outcome for requests in batches for outcome in self._serve(requests)]
+
+    def peek(self, requests: Sequence[R]) -> list[Match | None]:
+        """What would be decided, with nothing learned."""
+        vectors = self._encode([request.question for request in requests])
+        return list(map(self._match, requests, vectors, self._nearest(vectors)))
+
+    def _serve(self, batch: Sequence[R]) -> list[Outcome[R]]:
+        outcomes: list[Outcome[R]] = []
+        fresh, nearby = [], set()
+        texts = list(dict.fromkeys(request.question for request in batch if request.question not in self._answered))
+        vectors = self._encode(texts) if texts else self._vectors[:0]
+        searched = dict(zip(texts, zip(vectors, self._nearest(vectors), strict=True), strict=True))
+        for request in batch:
+            if request.question in self._answered:
+                outcomes.append(Outcome(request, "exact_hit", self.requests[request.question]))
+                continue
+            vector, nearest = searched[request.question]
+            outcomes.append(outcome := self._outcome(request, self._match(request, vector, nearest)))
+            if outcome.status != "semantic_hit" and request.question not in self.requests:
+                fresh.append(self._observe(outcome, vector))
+                nearby.update(nearest[:PLACING_NEIGHBOURS])
+        self._store(fresh, [self.observations[row] for row in nearby])
+        return outcomes
+
+    def _nearest(self, vectors: Vector) -> list[list[int]]:
+        distances = -vectors @ self._vectors.T
+        count = min(NEIGHBOURS, distances.shape[1])
+        nearest = np.argpartition(distances, count - 1)[:, :count] if count else np.zeros((len(vectors), 0), np.intp)
+        ranks = np.argsort(np.take_along_axis(distances, nearest, axis=1))
+        return list(np.take_along_axis(nearest, ranks, axis=1).tolist())
+
+    def _match(self, request: R, vector: Vector, nearest: list[int]) -> Match | None:
+        known = [self._known[row] for row in nearest]
+        evidence = weigh(vector, request.caller, known, self._vectors[nearest], self.matcher)
+        if evidence is None:
+            return None
+        return decide(request.question, evidence, self.matcher, self._terms, self._verifier, self._random.random())
+
+    def _outcome(self, request: R, match: Match | None) -> Outcome[R]:
+        if match:
+            self._traffic.append(list(match.evidence["features"].values()))
+        if match is None or not match.accepted:
+            return Outcome(request, "miss", None, match)
+        return Outcome(
+            request, "audit" if match.audit else "semantic_hit", self.representatives[match.intent_id], match
+        )
+
+    def _observe(self, outcome: Outcome[R], vector: Vector) -> Observation:
+        question = outcome.request.question
+        answer, passages = self._model(outcome.request, vector)
+        self.requests[question] = outcome.request
+        if answer:
+            self._answered.add(question)
+        return Observation(
+            id=question,
+            question=question,
+            vector=vector,
+            answer=profile_answer(question, answer, passages, self._encode) if answer else None,
+            shown=tuple(passages),
+            caller=outcome.request.caller,
+            at=len(self.requests),
+            weight=1 / outcome.match.audit_chance if outcome.match and outcome.match.audit else 1,
+        )
+
+    def _store(self, fresh: list[Observation], nearby: list[Observation]) -> None:
+        for seen, intent in zip(fresh, place(fresh, nearby, self.matcher.agreement), strict=True):
+            seen.intent = intent
+            self.representatives.setdefault(intent, self.requests[seen.id])
+        self.observations += fresh
+        self._known += [_Known(seen.intent, seen.question, seen.caller) for seen in fresh]
+        self._vectors = np.vstack([self._vectors, *(seen.vector for seen in fresh)])
+        self._arrived += len(fresh)
+        if is_due(self.matcher, self._arrived):
+            self._calibrate()
+
+    def _calibrate(self) -> None:
+        calibration = calibrate(self.observations, np.array(self._traffic, np.float32), self.matcher)
+        self.matcher, placements, self._arrived = calibration.matcher, calibration.placements, 0
+        placed = (seen for seen in self.observations if seen.id in placements)
+        for seen in sorted(placed, key=lambda seen: placements[seen.id].typicality):
+            seen.intent = placements[seen.id].intent
+            self.representatives[seen.intent] = self.requests[seen.id]
+        self._known = [_Known(seen.intent, seen.question, seen.caller) for seen in self.observations]

@@ -1,0 +1,60 @@
+"""Tests the matcher on the past: asks each stored question of those stored before it, and checks the winner."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from freshgate.matching.evidence import FEATURES, NEIGHBOURS, tally
+from freshgate.matching.grouping import Placement
+from freshgate.matching.metric import Metric
+from freshgate.matching.observations import Observation, fair_share
+from freshgate.matching.risk import Trials
+from freshgate.models.vectors import Vector
+
+MOST_TRIALS = 6000
+_BLOCK = 250
+_ON_TOPIC_QUANTILE = 0.1
+
+
+def run_trials(
+    observations: Sequence[Observation], placements: Mapping[str, Placement], labels: NDArray[np.intp], metric: Metric
+) -> Trials:
+    """Takes more than `NEIGHBOURS` observations, oldest first, and a number for the intent of each, 0 for none."""
+    fair = {seen.id for seen in fair_share(observations)}
+    rows = np.array([row for row, seen in enumerate(observations) if seen.id in fair and row >= NEIGHBOURS])
+    rows = rows[-MOST_TRIALS:]
+    features, winners = _ask(rows, np.stack([seen.vector for seen in observations]), labels, metric)
+    wrong = labels[winners] != labels[rows]
+    closeness = features[:, FEATURES.index("closeness")]
+    on_topic = closeness >= (np.quantile(closeness[~wrong], _ON_TOPIC_QUANTILE) if not wrong.all() else 1)
+    kept = labels[winners] > 0
+    for trial in np.flatnonzero(kept & wrong):
+        asked, winner = observations[rows[trial]], observations[winners[trial]]
+        kept[trial] = not _inconclusive(asked, winner, placements, bool(on_topic[trial]))
+    held = [observations[row] for row in rows[kept]]
+    weights, reported = [seen.weight for seen in held], [seen.reported for seen in held]
+    return Trials(features[kept], wrong[kept], np.array(weights, np.float64), np.array(reported, np.bool_))
+
+
+def _ask(
+    rows: NDArray[np.intp], vectors: Vector, labels: NDArray[np.intp], metric: Metric
+) -> tuple[Vector, NDArray[np.intp]]:
+    mapped = metric.apply(vectors)
+    features, winners = [], []
+    for block in np.array_split(rows, len(rows) // _BLOCK + 1):
+        similar = vectors[block] @ vectors[: block[-1]].T
+        similar[np.arange(block[-1]) >= block[:, None]] = -2
+        nearest = np.argpartition(similar, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
+        counted = tally(mapped[block], mapped[nearest], labels[nearest])
+        features.append(counted.features)
+        winners.append(nearest[np.arange(len(block)), counted.winner])
+    return np.concatenate(features), np.concatenate(winners)
+
+
+def _inconclusive(asked: Observation, winner: Observation, placements: Mapping[str, Placement], on_topic: bool) -> bool:
+    """The answers may agree, or the model refused a question on the topic without being shown the passage for it."""
+    if asked.answer:
+        return placements[asked.id].perhaps == placements[winner.id].intent
+    unseen = bool(asked.shown and winner.answer and winner.answer.support not in asked.shown)
+    return on_topic and unseen and not asked.reported

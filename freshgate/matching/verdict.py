@@ -1,0 +1,168 @@
+"""Which intent a question belongs to, and whether that is sure enough to serve its answer."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from freshgate.matching.evidence import FEATURES, tally
+from freshgate.matching.exact_checks import differences
+from freshgate.matching.matcher import Matcher
+from freshgate.matching.observations import ESTABLISHED, NO_INTENT
+from freshgate.matching.pairwise import MIN_SIMILARITY, compare
+from freshgate.matching.phrasing import read_phrasing
+from freshgate.matching.risk import audit_chance
+from freshgate.models.vectors import Vector
+from freshgate.records.classes import ClassTerms
+from freshgate.records.decisions import Match
+
+if TYPE_CHECKING:
+    from freshgate.models.verifier import Verifier
+
+_CONTRADICTION = 0.5
+_NEW_INTENT_RISK = 0.2
+_SHOWN_INTENTS = 3
+_STRANGER_COUNTS_FOR = ESTABLISHED - 1
+
+
+class Neighbour(Protocol):
+    @property
+    def intent_id(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def caller(self) -> str: ...
+
+
+class Contender(Struct, frozen=True):
+    intent_id: str
+    wording: str
+    similarity: float
+    score: float
+    wordings: int
+    """Among the question's neighbours."""
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    best: Contender
+    others: tuple[Contender, ...]
+    """Best first. An empty intent id stands for questions that the model refused."""
+    wordings: tuple[str, ...]
+    """The best intent's, nearest first."""
+    established: bool
+    """Whether the best intent has enough wordings nearby. One other caller's are never enough."""
+    features: tuple[float, ...]
+    risk: float | None
+
+
+class _Verdict(Struct, frozen=True):
+    accepted: bool
+    reason: str
+    basis: str = "evidence"
+    entailment: float | None = None
+    contradiction: float | None = None
+
+
+def weigh(
+    vector: Vector, caller: str, neighbours: Sequence[Neighbour], vectors: Vector, matcher: Matcher
+) -> Evidence | None:
+    """Takes the nearest stored wordings, nearest first, and their vectors. None where no intent is among them."""
+    places: dict[str, list[int]] = {}
+    for place, neighbour in enumerate(neighbours):
+        places.setdefault(neighbour.intent_id, []).append(place)
+    if not places.keys() - {NO_INTENT}:
+        return None
+    labels = np.array([[places[each.intent_id][0] + 1 if each.intent_id else 0 for each in neighbours]])
+    counted = tally(matcher.metric.apply(vector[None]), matcher.metric.apply(vectors)[None], labels)
+    similarities, scores = (vectors @ vector).tolist(), counted.scores[0].tolist()
+    contenders = {
+        intent: Contender(intent, neighbours[own[0]].text, similarities[own[0]], scores[own[0]], len(own))
+        for intent, own in places.items()
+    }
+    best = contenders.pop(neighbours[counted.winner[0]].intent_id)
+    voices = Counter(neighbours[place].caller for place in places[best.intent_id])
+    support = sum(n if voice in (caller, "") else min(n, _STRANGER_COUNTS_FOR) for voice, n in voices.items())
+    return Evidence(
+        best=best,
+        others=tuple(sorted(contenders.values(), key=lambda other: -other.score)),
+        wordings=tuple(neighbours[place].text for place in places[best.intent_id]),
+        established=support >= ESTABLISHED,
+        features=tuple(counted.features[0].tolist()),
+        risk=float(matcher.risk.risk(counted.features)[0]) if matcher.risk else None,
+    )
+
+
+def decide(
+    question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerms, verifier: Verifier, luck: float
+) -> Match:
+    """Blocks where the verifier is needed. `terms` are those of the answer's class; `luck` is uniform in [0, 1)."""
+    best = evidence.best
+    verdict = _judge(question, evidence, matcher, terms, verifier)
+    chance = audit_chance(evidence.risk) if verdict.accepted and matcher.version else 0
+    shown: dict[str, Any] = {
+        "basis": verdict.basis,
+        "matcher_version": matcher.version,
+        "risk": evidence.risk,
+        "estimate": matcher.risk and matcher.risk.within(terms.error_budget),
+        "entailment": verdict.entailment,
+        "contradiction": verdict.contradiction,
+        "nearest": (best, *evidence.others[: _SHOWN_INTENTS - 1]),
+        "features": dict(zip(FEATURES, evidence.features, strict=True)),
+    }
+    return Match(
+        intent_id=best.intent_id,
+        wording=best.wording,
+        similarity=best.similarity,
+        accepted=verdict.accepted,
+        reason=verdict.reason,
+        score=None if evidence.risk is None else 1 - evidence.risk,
+        audit=luck < chance,
+        audit_chance=chance,
+        evidence=msgspec.to_builtins(shown),
+    )
+
+
+def _judge(question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerms, verifier: Verifier) -> _Verdict:
+    best, budget = evidence.best, terms.error_budget
+    if not budget:
+        return _Verdict(False, "this class has no error budget", "settings")
+    if best.similarity < (floor := max(terms.min_similarity, MIN_SIMILARITY)):
+        return _Verdict(False, f"similarity {best.similarity:.2f} is below {floor}", "settings")
+    if read_phrasing(question).words == read_phrasing(best.wording).words:
+        return _verify(question, evidence, terms, verifier)
+    if matcher.risk is None or evidence.risk is None or not evidence.established:
+        if matcher.audits.exceed(budget):
+            return _Verdict(False, "recent audits found more errors than the budget allows")
+        if (evidence.risk or 0) > _NEW_INTENT_RISK:
+            return _Verdict(False, f"the intent is new, and the risk of {evidence.risk:.1%} is high")
+        return _verify(question, evidence, terms, verifier)
+    estimate = matcher.risk.within(budget)
+    if estimate is None:
+        return _Verdict(False, f"the evidence doesn't yet support an error budget of {budget:.1%}")
+    if evidence.risk > estimate.cut:
+        return _Verdict(False, f"the risk of {evidence.risk:.2%} is above the cut of {estimate.cut:.2%}")
+    within = f"the risk of {evidence.risk:.2%} is within the cut of {estimate.cut:.2%}"
+    departures = matcher.vocabulary.departures(question, best.intent_id, evidence.wordings)
+    if departures.grave:
+        verdict = _verify(question, evidence, terms, verifier)
+        return msgspec.structs.replace(verdict, reason=f"{departures.grave[0]}, and {verdict.reason}")
+    if not departures.slight or best.similarity > terms.verify_below:
+        return _Verdict(True, within)
+    (inference,) = verifier.infer([(read_phrasing(best.wording).text, read_phrasing(question).text)])
+    agrees = inference.contradiction < _CONTRADICTION
+    reason = within if agrees else f"{departures.slight[0]}, and the verifier finds a contradiction"
+    return _Verdict(agrees, reason, "evidence", inference.entailment, inference.contradiction)
+
+
+def _verify(question: str, evidence: Evidence, terms: ClassTerms, verifier: Verifier) -> _Verdict:
+    best = evidence.best
+    if best.similarity > terms.verify_below and not differences(question, best.wording):
+        return _Verdict(True, f"similarity {best.similarity:.2f} is above the band that is verified", "settings")
+    rival = max((other.similarity for other in evidence.others), default=0)
+    compared = compare(question, best.wording, best.similarity, verifier, rival)
+    return _Verdict(compared.same, compared.reason, "verifier", compared.entailment, compared.contradiction)

@@ -1,0 +1,105 @@
+"""How each intent is known to be asked, so that a question which departs from that stands out.
+
+A look-alike of a popular intent has all the evidence on its side, since nothing competes. What gives it away is a
+word, figure or negation that none of the intent's wordings has, or the lack of a word that all of them have.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from msgspec import Struct, field
+
+from freshgate.matching import english
+from freshgate.matching.exact_checks import differences
+from freshgate.matching.phrasing import Phrasing, carries_content, read_phrasing, stem
+
+_EVERYDAY_INTENTS = 5
+_ESSENTIAL_SHARE = 0.95
+_FREE_FIGURES = 3
+_DENIED, _ASKS = "not ", "asking "
+_OPENS_NOUN_PHRASE = (
+    english.ARTICLES | english.PREPOSITIONS | english.CLAUSE_OPENERS | {"my", "our", "your", "without"}
+) - {"to"}
+
+
+class Departures(Struct, frozen=True):
+    grave: tuple[str, ...] = ()
+    """They may well change the answer, so the question is held to the same test as in a cold cache."""
+    slight: tuple[str, ...] = ()
+    """They seldom do, so it is enough that the verifier finds no contradiction."""
+
+
+class Usage(Struct, frozen=True, array_like=True):
+    marks: frozenset[str] = frozenset()
+    essential: frozenset[str] = frozenset()
+    """What nearly every wording has."""
+    any_figure: bool = False
+    """It has had one answer for several figures."""
+
+
+class Vocabulary(Struct, frozen=True):
+    by_intent: dict[str, Usage] = field(default_factory=dict)
+    everyday: frozenset[str] = frozenset()
+    """Words that the audience uses in asking for many different things."""
+
+    def departures(self, question: str, intent: str, wordings: Sequence[str]) -> Departures:
+        """`wordings` are the intent's nearest, nearest first."""
+        usage = self.by_intent.get(intent) or _usage(wordings)
+        phrasing = read_phrasing(question)
+        new = (_marks(question) - usage.marks).difference(*map(_marks, wordings))
+        figures = {figure.value for figure in phrasing.figures}
+        exact = {stem(name.lower()) for name in phrasing.names} | (set() if usage.any_figure else figures)
+        narrowing = exact | (_in_noun_phrases(phrasing) - figures - self.everyday)
+        grave = {mark for mark in new if mark in narrowing or mark.removeprefix(_DENIED) in narrowing - usage.marks}
+        turned = any(mark.startswith(_DENIED) or _DENIED + mark in usage.marks for mark in new)
+        kinds = ("order", "opposite", "negation") if turned else ("order", "opposite")
+        return Departures(
+            grave=(
+                *(f"new word “{mark}”" for mark in sorted(grave)),
+                *(f"no “{mark}”" for mark in sorted(usage.essential - _marks(question))),
+                *(str(found) for found in differences(question, wordings[0]) if found.kind in kinds),
+            ),
+            slight=tuple(f"new word “{mark}”" for mark in sorted(new - grave)),
+        )
+
+
+def fit_vocabulary(wordings: Iterable[tuple[str, str]]) -> Vocabulary:
+    """Takes (intent, question) pairs."""
+    questions = defaultdict(list)
+    for intent, question in wordings:
+        questions[intent].append(question)
+    by_intent = {intent: _usage(asked) for intent, asked in questions.items()}
+    spread = Counter(mark for usage in by_intent.values() for mark in usage.marks if " " not in mark)
+    return Vocabulary(by_intent, frozenset(mark for mark, intents in spread.items() if intents >= _EVERYDAY_INTENTS))
+
+
+def _usage(questions: Sequence[str]) -> Usage:
+    uses = Counter(mark for question in questions for mark in _marks(question))
+    essential = frozenset(mark for mark, count in uses.items() if count >= _ESSENTIAL_SHARE * len(questions))
+    return Usage(frozenset(uses), essential, sum(mark[0].isdigit() for mark in uses) >= _FREE_FIGURES)
+
+
+@lru_cache(maxsize=32768)
+def _marks(question: str) -> frozenset[str]:
+    """The stems that carry content, each marked where it is denied, and the kind of answer that is wanted."""
+    phrasing = read_phrasing(question)
+    marks, denied = {_ASKS + kind for kind in phrasing.asks}, False
+    for word, root in zip(phrasing.words, phrasing.stems, strict=True):
+        if word in english.NEGATIONS:
+            denied = True
+        elif carries_content(word):
+            marks.add(_DENIED + root if denied else root)
+            denied = False
+    return frozenset(marks)
+
+
+def _in_noun_phrases(phrasing: Phrasing) -> set[str]:
+    """Where a thing is named or narrowed, as in "my joint account" or "for students". Verbs and asides are not."""
+    terms, inside = set(), False
+    for word, root in zip(phrasing.words, phrasing.stems, strict=True):
+        if not carries_content(word):
+            inside = word in _OPENS_NOUN_PHRASE
+        elif inside:
+            terms.add(root)
+    return terms
