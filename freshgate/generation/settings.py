@@ -24,6 +24,8 @@ class UpstreamSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Asks for token counts on streamed replies. Turn it off for a server that rejects `stream_options`."""
     tokenizer: str = ""
     """Where Triton's chat template comes from: a Hugging Face repository, a folder or a file."""
+    retained_prefix_tokens: Annotated[int, Meta(ge=0)] = 128
+    """How much of each prompt's start Triton is asked to keep longest, where its model takes a retention priority."""
 
     connect_seconds: Seconds = 5.0
     silence_seconds: Seconds = 300.0
@@ -43,12 +45,14 @@ class UpstreamSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     health_seconds: Seconds = 5.0
 
     local_model: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
-    """What `freshgate up --local-llm` runs: a Hugging Face repository or a folder with a SmolLM2 model."""
+    """What `freshgate up --local-llm` runs: a Hugging Face repository of the SmolLM2 family."""
 
     def __post_init__(self) -> None:
         for url in map(urlsplit, self.urls):
             if url.scheme not in ("http", "https", "grpc", "grpcs") or not url.hostname or url.port == 0:
                 raise ValueError("each upstream url must look like http(s)://host/v1 or grpc(s)://host:port")
+            if url.scheme.startswith("grpc") and not self.tokenizer:
+                raise ValueError("Triton applies no chat template: set upstream.tokenizer to the model's tokenizer")
         if not (self.api_key.isascii() and self.api_key.isprintable()):
             raise ValueError("the upstream api_key holds a line break or a character outside ASCII")
 
