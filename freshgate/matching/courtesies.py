@@ -7,9 +7,11 @@ _YOU = r"(?:you|u|someone|somebody|anyone|anybody)"
 _TELL = r"(?:tell(?:ing)? me|let(?:ting)? me know|show(?:ing)? me|remind me|explain(?:ing)?(?: to me)?|advise|clarify)"
 _QUESTION_FOLLOWS = r"[,:]? (?:(?:if|whether)\b|(?=(?:how|what|when|where|why|which|who)\b))"
 _OPENINGS = (
+    r"(?:dear|hi|hello|hey) "
+    r"(?:(?:customer )?(?:support|service)(?: team)?|help ?desk|sir(?: or madam)?|madam)(?=[,.!:])",
     r"(?:hi|hello|hey|hiya|greetings|good (?:morning|afternoon|evening|day))"
     r"(?: (?:there|team|all|folks|everyone))?\b(?!-)",
-    r"dear \w+(?=,)",
+    r"(?:one|just one|one last|one more|another|last) (?:thing|question)(?=[,.:!])",
     r"(?:so like|so|ok(?:ay)?|alright|oh|yeah|anyway|btw|by the way|out of curiosity|excuse me|pardon me)\b(?!-)",
     r"(?:well|right|like|look|yes|also|now|and)(?=,)",
     r"(?:(?:i'?m|i am) )?(?:sorry|apologies)(?: (?:to|for) (?:bother|troubl|disturb|ask)\w*(?: you)?)?"
@@ -31,9 +33,9 @@ _CLOSINGS = (
     r"(?:many )?(?:thanks|thank you|thx|cheers)(?: (?:so|very) much| a lot| a million)?"
     r"(?: in advance| for (?:your|the|any) (?:help|time|assistance))?",
     r"(?:any help (?:is|would be) )?(?:much |greatly )?appreciated",
-    r"(?:i'?d |i )?appreciate (?:it|(?:your|the|any) help)",
+    r"(?:i'?d |i would |i )?(?:really |greatly )?appreciate (?:it|(?:your|the|any) help)",
     r"(?:kind|best) regards|have a (?:good|great|nice) day",
-    r"if you (?:don'?t mind|would|can)|by any chance|anyway|then",
+    r"if you (?:don'?t mind|would|can)|when you (?:get|have) a (?:chance|moment|minute)|then|though",
     rf"(?:(?:can|could) {_YOU} )?(?:help(?: me)?|advise|let me know)",
 )
 _OPENING = re.compile(rf"(?:{'|'.join(_OPENINGS)})[\s,.:;!?–—-]*", re.IGNORECASE)
@@ -43,6 +45,10 @@ _CLOSING = re.compile(
 # Lower case only, apart from the first word: "ER" and "Kindly" in mid-sentence are names.
 _FILLERS = r"please|pls|plz|kindly|u+m+|u+h+|erm|hm+|actually|basically|honestly|literally"
 _FILLER = re.compile(rf"(?:(?:^|(?<=[.!?] ))(?i:{_FILLERS})|,? (?:{_FILLERS})|, (?:like|you know|er)(?=,))\b(?!-),?")
+_EMPHASIS = re.compile(
+    r"(?<=\w),? (?:exactly|at all|anyway|by any chance|lol)(?=[?.!]*$)|(?<=\b[Ii]) even\b"
+    r"|(?:(?<=\b[Hh]ow)|(?<=\b[Ww]hat)|(?<=\b[Ww]hen)|(?<=\b[Ww]here)) (?:exactly|on earth)\b"
+)
 _MOST_COURTESIES = 8
 
 
@@ -51,7 +57,8 @@ def strip_courtesies(text: str) -> str:
     whole = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").split())
     bare = whole
     for _ in range(_MOST_COURTESIES):
-        shorter = _CLOSING.sub("", " ".join(_FILLER.sub("", bare).split()).lstrip(",.!: "))
+        shorter = _EMPHASIS.sub("", _FILLER.sub("", bare))
+        shorter = _CLOSING.sub("", " ".join(shorter.split()).lstrip(",.!: "))
         if opening := _OPENING.match(shorter):
             shorter = shorter[opening.end() :]
         if shorter == bare:

@@ -10,10 +10,16 @@ def _pairs(text: str) -> frozenset[frozenset[str]]:
 
 
 ARTICLES = _words("a an the")
-NEGATIONS = _words("not no never without none neither nor non nobody nothing except excluding unless unable")
+NEGATIONS = _words(
+    "not no never without none neither nor non nobody nothing except excluding unless unable "
+    # A multilingual encoder is as blind to negation as an English one, so other languages' words count too.
+    "nicht kein keine keinen keinem keiner ohne nie pas sans jamais aucun aucune sin nunca não sem senza "
+    "niet geen zonder inte utan ikke uden bez не нет без değil"
+)
 SOURCES, TARGETS = _words("from"), _words("to into onto")
 PREPOSITIONS = SOURCES | TARGETS | _words("about as at by for in of on with via through within than per")
-CLAUSE_OPENERS = _words("if when whenever while once after before during until unless since because for in on at with")
+CONJUNCTIONS = _words("if when whenever while once after before during until unless since because as and or but")
+CLAUSE_OPENERS = (CONJUNCTIONS | _words("for in on at with")) - _words("as and or but")
 AUXILIARIES = _words(
     "am is are was were be been being do does did done doing have has had having "
     "can could may might must shall should will would"
@@ -36,6 +42,9 @@ LIGHT_WORDS = _words(
     "know tell get gets got getting go going help find see follow try trying just really exactly even ever "
     "quite simply currently maybe perhaps possibly anyway please"
 )
+
+# Dropping one of these leaves the same question: "how do I just cancel", "tell me how I cancel".
+IDLE_WORDS = _words("do does just really simply")
 
 SPELLED_OUT = {
     **{f"{verb}nt": f"{verb} not" for verb in _words("do does did is are was were has have had could would should")},
@@ -62,8 +71,6 @@ OPPOSITES = _pairs(
 NEGATING_PREFIXES = ("un", "dis", "de", "non", "in", "im", "ir", "il", "anti", "mis")
 OPPOSED_PREFIXES = _pairs("up/down in/out in/ex im/ex in/de en/dis en/de over/under pre/post hyper/hypo on/off")
 
-# Negation in the other languages that are most written, for a multilingual encoder's sake.
-FOREIGN_NEGATIONS = _words(
-    "nicht kein keine keinen keinem keiner ohne nie ne pas sans jamais aucun aucune no sin nunca não sem non senza "
-    "niet geen zonder inte utan ikke uden bez не нет без değil"
-)
+
+def carries_content(word: str) -> bool:
+    return word not in FUNCTION_WORDS and word not in LIGHT_WORDS

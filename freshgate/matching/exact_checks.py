@@ -5,16 +5,24 @@ difference doesn't make two questions the same: that is for the verifier, or for
 """
 
 from collections.abc import Callable, Iterator
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 from typing import Literal
 
 from msgspec import Struct
 
 from freshgate.matching import english
-from freshgate.matching.phrasing import Phrasing, carries_content, read_phrasing, stem
+from freshgate.matching.english import carries_content
+from freshgate.matching.phrasing import Phrasing, read_phrasing, stem
 
 Kind = Literal["figure", "name", "negation", "opposite", "order", "question", "qualifier", "substitution"]
-_MOST_ORDERED_WORDS = 40
+_MOST_WORDS = 40
+"""How far into a question the checks that pair its words up will look."""
+_PERSONS = {"i": "i", "me": "i", "you": "you"}
+_PIVOTS = english.PREPOSITIONS - {"of", "for", "in", "on", "at"} | {"before", "after"}
+_PREFIX_PAIRS = [
+    *((prefix, "") for prefix in english.NEGATING_PREFIXES),
+    *(tuple(sorted(pair)) for pair in english.OPPOSED_PREFIXES),
+]
 
 
 class Difference(Struct, frozen=True):
@@ -36,9 +44,17 @@ def differences(asked: str, known: str) -> list[Difference]:
 
 
 def _figure(a: Phrasing, b: Phrasing) -> str:
-    values_differ = {figure.value for figure in a.figures} != {figure.value for figure in b.figures}
+    values_a, values_b = (list(dict.fromkeys(figure.value for figure in each.figures)) for each in (a, b))
+    if not (values_a and values_b) and all(value.startswith("#") for value in values_a + values_b):
+        return ""  # "a second card" may be "another card", and "first" is often no figure at all
+    # "2 adults and 3 children" isn't "3 adults and 2 children", but "3 May" is "May 3".
+    in_order = all(
+        [value for value in values_a if value.isalpha() == is_date]
+        == [value for value in values_b if value.isalpha() == is_date]
+        for is_date in (False, True)
+    )
     units_a, units_b = ({figure for figure in each.figures if figure.unit} for each in (a, b))
-    if values_differ or (units_a - units_b and units_b - units_a):
+    if not in_order or (units_a - units_b and units_b - units_a):
         return _against([str(figure) for figure in a.figures], [str(figure) for figure in b.figures])
     return ""
 
@@ -52,22 +68,23 @@ def _name(a: Phrasing, b: Phrasing) -> str:
 
 
 def _names_missing(a: Phrasing, b: Phrasing) -> list[str]:
+    """A name is present in any letter case, spelled out ("SSO"), or spaced otherwise ("Pay Pal")."""
     initials = "".join(word[0] for word in b.words)
-    joined = {first + second for first, second in zip(b.words, b.words[1:], strict=False)}
-    joined_a = {
-        word: pair for pair in zip(a.words, a.words[1:], strict=False) if "".join(pair) in b.words for word in pair
-    }
+    spaced_otherwise = {first + second for first, second in pairwise(b.words)}
+    spaced_otherwise.update(word for pair in pairwise(a.words) if "".join(pair) in b.words for word in pair)
 
     def is_present(name: str) -> bool:
         word = name.lower()
         is_spelled_out = len(name) > 1 and name.isupper() and word in initials
-        return stem(word) in b.stems or word in joined or word in joined_a or is_spelled_out
+        return stem(word) in b.stems or word in spaced_otherwise or is_spelled_out
 
     return [name for name in a.names if not is_present(name)]
 
 
 def _negation(a: Phrasing, b: Phrasing) -> str:
     """Only what both mention counts, since "it won't start" and "it is dead" agree."""
+    if len(a.terms ^ b.terms) > 4:
+        return ""  # too loose a rewording to tell what is denied: that is left to the verifier
     denied_a, denied_b = _denied(a), _denied(b)
     if a.terms == b.terms and len(denied_a) != len(denied_b):
         return "one question denies what the other states"
@@ -87,7 +104,10 @@ def _denied(phrasing: Phrasing) -> list[str]:
 
 def _opposite(a: Phrasing, b: Phrasing) -> str:
     only_a, only_b = _own_words(a, b), _own_words(b, a)
-    for first, second in product(only_a[:_MOST_ORDERED_WORDS], only_b[:_MOST_ORDERED_WORDS]):
+    denied_a, denied_b = _denied(a), _denied(b)
+    for first, second in product(only_a[:_MOST_WORDS], only_b[:_MOST_WORDS]):
+        if (stem(first) in denied_a) != (stem(second) in denied_b):
+            continue  # "not correct" is "incorrect"
         # As prepositions, "on" and "in" are everywhere. They oppose "off" and "out" only after the same word.
         if first in english.FUNCTION_WORDS and a.terms != b.terms and _before(first, a) != _before(second, b):
             continue
@@ -98,8 +118,6 @@ def _opposite(a: Phrasing, b: Phrasing) -> str:
 
 def _reverses(word: str, other: str) -> bool:
     """By a prefix: "unlock" and "lock", "import" and "export"."""
-    if not word.startswith(_PREFIXES):
-        return False
     roots = (
         (word.removeprefix(mine), other.removeprefix(theirs))
         for mine, theirs in _PREFIX_PAIRS
@@ -131,22 +149,22 @@ def _governed(phrasing: Phrasing, prepositions: frozenset[str]) -> set[str]:
 
 
 def _mirrored(a: Phrasing, b: Phrasing) -> Iterator[tuple[str, str, str]]:
-    """Three words in reverse order. Swapping two parties does that, and moving a clause doesn't."""
+    """Two parties that change places around a third word, within one clause."""
     if len(a.terms ^ b.terms) > 2:
         return
+    roots_a, roots_b = ([_PERSONS.get(root, root) for root in each.stems[:_MOST_WORDS]] for each in (a, b))
     shared = [
-        (word, b.stems.index(root))
-        for word, root in zip(a.words[:_MOST_ORDERED_WORDS], a.stems, strict=False)
-        if a.stems.count(root) == b.stems.count(root) == 1 and (carries_content(word) or word in english.PREPOSITIONS)
+        (place, roots_b.index(root))
+        for place, root in enumerate(roots_a)
+        if roots_a.count(root) == roots_b.count(root) == 1
+        and (carries_content(a.words[place]) or root in _PIVOTS or (root in _PERSONS and a.terms == b.terms))
     ]
-    for (left, i), (middle, j), (right, k) in combinations(shared, 3):
-        if (
-            i > j > k
-            and carries_content(left)
-            and carries_content(right)
-            and middle not in ("of", "for", "in", "on", "at")
-        ):
-            yield left, middle, right
+    for (i, there_i), (j, there_j), (k, there_k) in combinations(shared, 3):
+        if there_i > there_j > there_k:
+            left, middle, right = a.words[i], a.words[j], a.words[k]
+            between = {*a.words[i:k], *b.words[there_k:there_i]} - ({middle} & _PIVOTS)
+            if not _PIVOTS & {left, right} and middle not in _PERSONS and not between & english.CONJUNCTIONS:
+                yield left, middle, right
 
 
 def _question(a: Phrasing, b: Phrasing) -> str:
@@ -186,10 +204,6 @@ def _against(first: list[str], second: list[str]) -> str:
     return " against ".join(f"“{', '.join(side)}”" if side else "none" for side in (first, second))
 
 
-_PREFIX_PAIRS = [(prefix, "") for prefix in english.NEGATING_PREFIXES] + [
-    tuple(pair) for pair in english.OPPOSED_PREFIXES
-]
-_PREFIXES = tuple(pair[0] for pair in _PREFIX_PAIRS)
 _CHECKS: dict[Kind, Callable[[Phrasing, Phrasing], str]] = {
     "figure": _figure,
     "name": _name,

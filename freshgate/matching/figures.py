@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from freshgate.matching.english import carries_content
+
+_MOST_NUMBER_WORDS = 12
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"
@@ -14,10 +17,10 @@ _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth el
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday today tonight tomorrow yesterday"
 _UNITS = (
-    "second/sec minute/min hour/hr/h day night week/wk month/mo year/yr percent/% am pm "
-    "dollar/$/usd euro/€/eur pound/£/gbp/lb yen/¥/jpy rupee/₹/inr cent "
-    "mg/milligram g/gram kg/kilo/kilogram oz/ounce ml l/litre/liter mm cm m/metre/meter km/kilometre/kilometer "
-    "inch/inche ft/foot/feet mile kb mb/megabyte gb/gigabyte tb/terabyte kbp mbp gbp/£/pound/lb"
+    "second/sec ms minute/min hour/hr/h day night week/wk month/mo year/yr percent/% am pm "
+    "dollar/$/usd euro/€/eur pound/£/gbp yen/¥/jpy rupee/₹/inr cent "
+    "mg/milligram g/gram kg/kilo/kilogram lb/lbs oz/ounce ml l/litre/liter mm cm metre/meter km/kilometre/kilometer "
+    "inch/inches ft/foot/feet mile kb mb/megabyte gb/gigabyte tb/terabyte kbps mbps gbps"
 )
 
 _VALUES = {word: value for value, word in enumerate(_SMALL.split())}
@@ -26,10 +29,14 @@ _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "bi
 _NTH = {word: f"#{value}" for value, word in enumerate(_ORDINALS.split(), 1)}
 _DATES = {spelling: month for month in _MONTHS.split() for spelling in (month, month[:3])}
 _DATES |= {spelling: day for day in _DAYS.split() for spelling in (day, f"{day}s")}
-_UNIT = {name + s: unit.split("/")[0] for unit in _UNITS.split() for name in unit.split("/") for s in ("", "s")}
+_UNIT = {f"{name}s": unit.split("/")[0] for unit in _UNITS.split() for name in unit.split("/") if len(name) > 1}
+_UNIT |= {name: unit.split("/")[0] for unit in _UNITS.split() for name in unit.split("/")}
+# Anything with a digit; an address, file name, path, variable or flag; an operator.
+_EXACT = re.compile(r".*(?:\d|\w[_@]\w|\w\w\.[a-z]{2}|\w[+#]).*|[-/_@].+|[-+*/^=<>&|≤≥≠×÷]|[!<>=]=")
 _CURRENCY_SIGNS = frozenset("$€£¥₹")
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)*")
 _SUFFIXED = re.compile(rf"(v|fy)?({_NUMBER.pattern})([a-z]*)")
+_BEFORE_A_MONTH = ("in", "of", "for", "until", "by", "from", "since", "to")
 
 
 class Figure(Struct, frozen=True):
@@ -46,7 +53,7 @@ def with_digits(words: Sequence[str]) -> list[str]:
     index = 0
     while index < len(words):
         value, length = _spelled_number(words, index)
-        spelled += [str(value)] if length else _plain(words[index])
+        spelled += [str(value)] if length else _plain(words[index], spelled[-1] if spelled else "")
         index += length or 1
     for index in reversed(range(len(spelled) - 1)):
         if spelled[index] in _CURRENCY_SIGNS and spelled[index + 1][0].isdigit():
@@ -61,14 +68,21 @@ def figures_in(words: Sequence[str]) -> tuple[Figure, ...]:
     """Takes what `with_digits` returned."""
     found = []
     for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
-        if any(map(str.isdigit, word)):
+        if is_exact(word):
             found.append(Figure(word, _UNIT.get(after, "")))
-        elif word in _DATES and (word != "may" or before in ("in", "of", "for", "until", "by", "from", "since")):
+        elif word in _DATES and (word != "may" or before in _BEFORE_A_MONTH or is_exact(before) or is_exact(after)):
             found.append(Figure(_DATES[word]))
     return tuple(found)
 
 
-def _plain(word: str) -> list[str]:
+def is_exact(word: str) -> bool:
+    """Whether no other spelling or synonym can stand for it."""
+    return _EXACT.fullmatch(word) is not None
+
+
+def _plain(word: str, before: str) -> list[str]:
+    if word in _UNIT and before[:1].isdigit():
+        return [word]
     if word == "twice":
         return ["2", "times"]
     if not (match := _SUFFIXED.fullmatch(word)):
@@ -83,26 +97,28 @@ def _plain(word: str) -> list[str]:
 
 def _spelled_number(words: Sequence[str], start: int) -> tuple[int, int]:
     """The number that begins there, and how many words spell it."""
-    total = group = 0
-    end = start
-    for word in words[start : start + 12]:
-        value = _VALUES.get(word)
-        if value is not None and (
-            end == start or (group % 100 == 0 < group + total) or (value < 10 and group % 100 >= 20 and group % 10 == 0)
-        ):
-            group += value
+    total = group = length = 0
+    for word in words[start : start + _MOST_NUMBER_WORDS]:
+        if word in _VALUES and (not length or _continues(total + group, _VALUES[word])):
+            group += _VALUES[word]
         elif word in _SCALES:
             group = (group or 1) * _SCALES[word]
-            if group >= 1000 and word != "hundred":
+            if _SCALES[word] >= 1000:
                 total, group = total + group, 0
         else:
             break
-        end += 1
-    if words[start:end] == ["one"] and _is_pronoun(words, start):
+        length += 1
+    if length == 1 and words[start] == "one" and _is_pronoun(words, start):
         return 0, 0
-    return total + group, end - start
+    return total + group, length
+
+
+def _continues(so_far: int, value: int) -> bool:
+    """ "Five" continues "twenty" and "a hundred", but after "four" it is another number."""
+    return so_far >= 20 and so_far % (10 if value < 10 else 100) == 0 and so_far % 100 != 10
 
 
 def _is_pronoun(words: Sequence[str], index: int) -> bool:
-    """ "One" counts only where it measures something, as in "one week": more often it stands for a noun."""
-    return index + 1 == len(words) or words[index + 1] not in _UNIT
+    """ "One" counts in "for one guest", and stands for a noun in "a new one" or "which one is"."""
+    leads = index == 0 or words[index - 1] not in ("the", "this", "that", "which", "no", "new", "old", "another")
+    return not (leads and index + 1 < len(words) and carries_content(words[index + 1]))

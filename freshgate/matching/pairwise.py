@@ -1,44 +1,90 @@
-"""Decides whether two questions share an answer, with nothing to go on but the two of them."""
+"""Decides whether two questions share an answer, with no evidence but the questions themselves."""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from freshgate.matching import english
 from freshgate.matching.exact_checks import Difference, differences
-from freshgate.matching.phrasing import read_phrasing
+from freshgate.matching.phrasing import Phrasing, read_phrasing
 from freshgate.matching.typos import respell
 
 if TYPE_CHECKING:
-    from freshgate.models.verifier import Verifier
+    from freshgate.models.verifier import Inference, Verifier
 
-MIN_SIMILARITY = 0.45
+MIN_SIMILARITY = 0.4
+"""Loose paraphrases reach this low, and so do short questions with a typo."""
+_RIVAL_RATIO = 0.5
+"""The known question must be at most this fraction as far away as the nearest one with another answer."""
+_MIN_ENTAILMENT = 0.1
+"""Entailment one way only is the mark of a narrower question, whatever the other signals say."""
+# The log-odds of a shared answer, from `signals`. `python -m benchmarks.pairs --fit` prints these.
+_WEIGHTS, _BIAS = (0.20, 0.17, -0.24, -1.26), 0.71
+_MIN_LOG_ODDS = 2.0
 
 
 class Comparison(Struct, frozen=True):
     same: bool
     reason: str
     entailment: float | None = None
-    """None where the verifier wasn't needed."""
+    """The weaker of the two directions. None where the verifier wasn't needed."""
     contradiction: float | None = None
+    """The stronger of the two directions."""
     differences: tuple[Difference, ...] = ()
 
 
 def compare(asked: str, known: str, similarity: float, verifier: Verifier, rival: float = 0.0) -> Comparison:
-    """Blocks while the verifier runs. `rival` is the similarity of the nearest question with another answer."""
+    """Takes questions as they were written, and blocks while the verifier runs.
+
+    `rival` is the similarity of the nearest known question that has another answer. Pass it whenever there is one:
+    among thousands of questions on one subject, the nearest often passes for a paraphrase and isn't.
+    """
     if similarity < MIN_SIMILARITY:
         return Comparison(False, f"similarity {similarity:.2f} is below {MIN_SIMILARITY}")
-    asked, known = respell(asked, known, verifier.knows), respell(known, asked, verifier.knows)
-    found = tuple(differences(asked, known))
+    first, second, found = examine(asked, known, verifier)
     if decisive := [difference for difference in found if difference.kind != "substitution"]:
         return Comparison(False, str(decisive[0]), differences=found)
-    first, second = read_phrasing(asked), read_phrasing(known)
-    if first.words == second.words:
+    if _skeleton(first) == _skeleton(second):
         return Comparison(True, "the same words, apart from courtesies and spelling")
-    if similarity < 0.88 and similarity - rival < 0.15:
-        return Comparison(False, f"a question with another answer is nearly as similar ({rival:.2f})")
-    verdict = verifier.verify(first.text, second.text)
-    same = verdict.entailment >= (0.9 if found else 0.5)
-    reason = "each question entails the other" if same else "the questions don't entail each other"
-    return Comparison(same, reason, verdict.entailment, verdict.contradiction, found)
+    if 1 - similarity > _RIVAL_RATIO * (1 - rival) and rival >= MIN_SIMILARITY:
+        reason = f"a question with another answer is nearly as similar ({rival:.2f} against {similarity:.2f})"
+        return Comparison(False, reason, differences=found)
+    if not (verifier.covers(first.text) and verifier.covers(second.text)):
+        return Comparison(False, "the verifier reads English only, and this doesn't look like it", differences=found)
+    return _verified(first.text, second.text, found, verifier)
+
+
+def examine(asked: str, known: str, verifier: Verifier) -> tuple[Phrasing, Phrasing, tuple[Difference, ...]]:
+    """Both questions with their typos corrected, and how they differ. It uses the verifier's vocabulary alone."""
+    asked, known = read_phrasing(asked).text, read_phrasing(known).text
+    asked, known = respell(asked, known, verifier.knows), respell(known, asked, verifier.knows)
+    return read_phrasing(asked), read_phrasing(known), tuple(differences(asked, known))
+
+
+def signals(there: Inference, back: Inference, substituted: bool) -> tuple[float, ...]:
+    weaker, stronger = sorted((there.entailment, back.entailment))
+    return _logit(weaker), _logit(stronger), _logit(max(there.contradiction, back.contradiction)), substituted
+
+
+def _verified(asked: str, known: str, found: tuple[Difference, ...], verifier: Verifier) -> Comparison:
+    # The shorter question rarely entails the longer by accident, so that direction settles most refusals alone.
+    shorter, longer = sorted((asked, known), key=len)
+    (there,) = verifier.infer([(shorter, longer)])
+    (back,) = verifier.infer([(longer, shorter)]) if there.entailment >= _MIN_ENTAILMENT else (there,)
+    entailment, contradiction = min(there.entailment, back.entailment), max(there.contradiction, back.contradiction)
+    odds = _BIAS + sum(weight * x for weight, x in zip(_WEIGHTS, signals(there, back, bool(found)), strict=True))
+    same = entailment >= _MIN_ENTAILMENT and odds >= _MIN_LOG_ODDS
+    finding = "each question entails the other" if same else "the verifier doubts that they ask the same"
+    reason = f"{finding} (entailment {entailment:.2f}, contradiction {contradiction:.2f})"
+    return Comparison(same, reason, entailment, contradiction, found)
+
+
+def _skeleton(phrasing: Phrasing) -> list[str]:
+    return [word for word in phrasing.words if word not in english.IDLE_WORDS]
+
+
+def _logit(probability: float) -> float:
+    return math.log(max(probability, 1e-4) / max(1 - probability, 1e-4))

@@ -8,13 +8,24 @@ from msgspec import Struct
 
 from freshgate.matching import english
 from freshgate.matching.courtesies import strip_courtesies
-from freshgate.matching.figures import Figure, figures_in, with_digits
+from freshgate.matching.english import carries_content as carries_content
+from freshgate.matching.figures import Figure, figures_in, is_exact, with_digits
 
-# A word keeps the punctuation inside it ("3.10", "a@b.io", "can't"), and so do "C++" and "-5".
-_TOKEN = re.compile(r"(?:(?<!\S)[-.](?=\d))?\w+(?:(?:[-./@']|(?<=\d)[,:](?=\d))\w+)*[+#]*|[^\w\s\"'“”‘()\[\]`]")
+_TOKEN = re.compile(
+    r"""
+    (?: (?<!\S) (?: --? | / | @ | \.(?=\d) ) )?        # -5, --force, /etc/hosts, .5
+    \w+ (?: (?: [-./@'] | (?<=\d)[,:](?=\d) ) \w+ )*   # 3.10, a@b.io, can't, 1,000, 9:30
+    (?: [+#]+ (?!\w) )?                               # C++, 65+
+    | [!<>=]=
+    | (?<=\d\ ) [-/] (?=\ \d)
+    | [^\w\s"'“”‘()\[\]`/-]
+    """,
+    re.VERBOSE,
+)
 _SENTENCE_ENDS = frozenset(".?!:")
-_PUNCTUATION = _SENTENCE_ENDS | frozenset(",;-–—/…¿¡。、")
+_PUNCTUATION = _SENTENCE_ENDS | frozenset(",;–—¿¡。、")
 _CONTRACTION = re.compile(f"(?:{'|'.join(english.CONTRACTED)})$")
+_RUN_ON = re.compile(r"(?<=[a-z]{2})\.(?=[A-Z])")
 _MEASURE = re.compile(r"\d[\d.,]*(?:-[a-z]{2,})+")
 _ASKS = {
     "why": r"^why\b|\bhow come\b|\bwhat (?:is|was) the reason\b",
@@ -46,7 +57,7 @@ class Phrasing(Struct, frozen=True):
 @lru_cache(maxsize=4096)
 def read_phrasing(question: str) -> Phrasing:
     text = strip_courtesies(question)
-    tokens = _TOKEN.findall(text)
+    tokens = _TOKEN.findall(_RUN_ON.sub(". ", text).replace(" & ", " and "))
     words = with_digits([word for token in tokens if token not in _PUNCTUATION for word in _spelled_out(token)])
     line = " ".join(words)
     return Phrasing(
@@ -60,10 +71,6 @@ def read_phrasing(question: str) -> Phrasing:
     )
 
 
-def carries_content(word: str) -> bool:
-    return word not in english.FUNCTION_WORDS and word not in english.LIGHT_WORDS
-
-
 @lru_cache(maxsize=16384)
 def stem(word: str) -> str:
     # A stemmer keeps state while it works, so threads can't share one.
@@ -71,9 +78,11 @@ def stem(word: str) -> str:
 
 
 def _spelled_out(token: str) -> list[str]:
+    if token.startswith("-"):
+        return [token]  # -r and -R are different flags
     word = token.lower()
     word = english.SPELLED_OUT.get(word) or _CONTRACTION.sub(lambda ending: english.CONTRACTED[ending[0]], word)
-    is_identifier = any(map(str.isdigit, word)) and not _MEASURE.fullmatch(word)
+    is_identifier = is_exact(word) and not _MEASURE.fullmatch(word)
     return (word if is_identifier else word.replace("-", " ").replace("/", " ")).split()
 
 
@@ -82,5 +91,5 @@ def _names(tokens: list[str]) -> tuple[str, ...]:
     capitalised = [part for token in inner for part in re.split("[-/']", token) if part != part.lower() and part != "I"]
     if len(capitalised) > 2 and not any(token.islower() and len(token) > 3 for token in inner):
         return ()  # Title Case or SHOUTING, in which capitals say nothing
-    plain = (name for name in capitalised if not any(map(str.isdigit, name)))
+    plain = (name for name in capitalised if not is_exact(name.lower()))
     return tuple(name for name in plain if len(name) == 1 or name == "US" or carries_content(name.lower()))
