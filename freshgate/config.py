@@ -60,6 +60,8 @@ class Limits(Section):
     outbox_length: Count = 100_000
     decision_days: Count = 30
     mirror_megabytes: Count = 512
+    lookup_seconds: Seconds = 5.0
+    """A lookup that takes longer becomes a model call."""
 
 
 class Settings(Section):

@@ -1,0 +1,93 @@
+"""One tenant's control state, as of one token."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from freshgate.control.settings import effective
+from freshgate.names import digest
+from freshgate.records.control import ApiKey, BlockRule, Tenant, TenantSettings
+from freshgate.rules.blocking import BlockRules
+from freshgate.stores.tokens import Tokens
+
+T = TypeVar("T")
+Bodies = Mapping[str, Mapping[str, bytes]]
+"""Encoded records, by kind and key."""
+
+
+class Control:
+    def __init__(self, own: Bodies, for_all: Bodies) -> None:
+        self._own = own
+        self._for_all = for_all
+        self._decoded: dict[str, Mapping[str, Any]] = {}
+
+    def records(self, kind: str, type_: type[T]) -> Mapping[str, T]:
+        """The tenant's records of one kind, over those for all tenants. `Tenants.change` writes them."""
+        if kind not in self._decoded:
+            self._decoded[kind] = _decoded({**self._for_all.get(kind, {}), **self._own.get(kind, {})}, type_)
+        return self._decoded[kind]
+
+    @cached_property
+    def tenant(self) -> Tenant | None:
+        return next(iter(_decoded(self._own.get("tenant", {}), Tenant).values()), None)
+
+    @cached_property
+    def overrides(self) -> Mapping[str, Any]:
+        return _decoded(self._own.get("setting", {}), object)
+
+    @cached_property
+    def settings(self) -> TenantSettings:
+        stage = self.tenant.initial_stage if self.tenant else "off"
+        return effective(stage, _decoded(self._for_all.get("setting", {}), object), self.overrides)
+
+    @cached_property
+    def prompt_version(self) -> str:
+        """What the gateway's own prompts are stamped with. It changes with anything that changes them."""
+        settings = self.settings
+        marks = [digest(settings.instructions)[:8]] * bool(settings.instructions) + ["public"] * settings.public_content
+        return "+".join([settings.prompt_version, *marks])
+
+    @cached_property
+    def rules(self) -> BlockRules:
+        return BlockRules(self.records("rule", BlockRule).values())
+
+    @property
+    def keys(self) -> Mapping[str, ApiKey]:
+        return self.records("key", ApiKey)
+
+    @lru_cache(maxsize=256)  # noqa: B019 - bounded, and a Control is small
+    def with_rules_of(self, other: "Control") -> "Control":
+        """This state, with another's block rules as well."""
+        rules = {**other._own.get("rule", {}), **self._own.get("rule", {})}
+        return Control({**self._own, "rule": rules}, self._for_all)
+
+
+class View(Struct, frozen=True):
+    """A tenant as one request sees it."""
+
+    tenant: str
+    born: float
+    tokens: Tokens | None
+    """None while Redis is down. `control` then comes straight from LanceDB, and the cache is bypassed."""
+    control: Control
+
+    @property
+    def settings(self) -> TenantSettings:
+        return self.control.settings
+
+
+def control_of(tenant: str, heads: list[dict[str, Any]]) -> Control:
+    own: dict[str, dict[str, bytes]] = defaultdict(dict)
+    for_all: dict[str, dict[str, bytes]] = defaultdict(dict)
+    for head in heads:
+        if head["body"] is not None:
+            (own if head["tenant"] == tenant else for_all)[head["kind"]][head["key"]] = head["body"]
+    return Control(own, for_all)
+
+
+def _decoded(bodies: Mapping[str, bytes], type_: type[T]) -> dict[str, T]:
+    return {key: msgspec.msgpack.decode(body, type=type_) for key, body in bodies.items()}

@@ -1,0 +1,58 @@
+"""The exact tier: Redis first, and behind it the record in LanceDB."""
+
+from freshgate.pipeline.exchange import Exchange
+from freshgate.pipeline.gating import passes_gate
+from freshgate.records.answers import Answer, exact_key, wording_key
+from freshgate.services import Services
+from freshgate.sources.corpora import corpus_stamp
+from freshgate.stores.audiences import AudienceIndex
+from freshgate.stores.exact import Entry
+from freshgate.stores.tokens import Tokens
+
+
+async def from_redis(services: Services, exchange: Exchange, tokens: Tokens) -> Entry | None:
+    view = exchange.view
+    key = _key(exchange)
+    entry = await services.exact.get(view.tenant, key, tokens)
+    if entry is None or tokens.catalogue is None or entry.catalogue != tokens.catalogue:
+        return None
+    answer = entry.answer
+    stamped = answer.grounding == "none" or (entry.corpus is not None and entry.corpus == corpus_stamp(view))
+    if not await passes_gate(services, exchange, "exact", answer, entry.intent_id, stamped=stamped):
+        return None
+    if not stamped:
+        await _publish(services, exchange, tokens, answer, entry.intent_id)
+    if answer.freshness_class == "conversation":
+        await services.exact.slide(view.tenant, key, view.settings.classes["conversation"].life_seconds)
+    return entry
+
+
+async def from_record(services: Services, exchange: Exchange, tokens: Tokens, index: AudienceIndex) -> Entry | None:
+    """Finds what Redis has lost or outdated, and puts it back there."""
+    known = await index.wording(wording_key(exchange.audience_id, exchange.normalised))
+    intent = known and index.intents.get(known.intent_id)
+    if known is None or intent is None:
+        return None
+    if intent.answer and (known.approved or intent.answer.normalised_question == exchange.normalised):
+        answer: Answer | None = intent.answer
+    elif intent.curated:
+        return None
+    else:
+        wording = await services.catalogue.wordings.get(exchange.view.tenant, known.key)
+        answer = wording and wording.answer
+    if answer is None:
+        return None
+    if not await passes_gate(services, exchange, "exact", answer, intent.id, refreshable=answer is intent.answer):
+        return None
+    return await _publish(services, exchange, tokens, answer, intent.id)
+
+
+async def _publish(services: Services, exchange: Exchange, tokens: Tokens, answer: Answer, intent_id: str) -> Entry:
+    entry = Entry(answer=answer, intent_id=intent_id, corpus=corpus_stamp(exchange.view), catalogue=tokens.catalogue)
+    await services.exact.put(exchange.view.tenant, {_key(exchange): entry})
+    return entry
+
+
+def _key(exchange: Exchange) -> str:
+    request = exchange.request
+    return exact_key(exchange.audience_id, request.model, request.prompt_version, exchange.normalised)

@@ -1,0 +1,89 @@
+"""One request on its way through the pipeline."""
+
+import time
+
+from msgspec import Struct
+
+from freshgate.config import Limits
+from freshgate.control.state import View
+from freshgate.errors import InvalidInputError, TooLargeError
+from freshgate.names import digest, new_id
+from freshgate.records.answers import Answer
+from freshgate.records.decisions import Decision, Rejection
+from freshgate.records.requests import Request
+from freshgate.rules.eligibility import advice_topic, check_question
+from freshgate.rules.normalise import normalise, tidy
+
+
+class Exchange(Struct, kw_only=True):
+    request: Request
+    view: View
+    """Taken before anything else, so that an edit during the request can't slip through."""
+    decision: Decision
+    audience_id: str
+    text: str
+    normalised: str
+    hit: Answer | None = None
+    answer_text: str = ""
+    source_versions: tuple[str, ...] = ()
+    stored: bool | None = None
+    """None until it is known."""
+    rejection: Rejection | None = None
+
+    @property
+    def cacheable(self) -> bool:
+        return self.decision.status != "bypass"
+
+    def missed(self, reason: str, detail: str = "") -> None:
+        self.decision.reason, self.decision.detail = reason, detail
+
+    def bypass(self, why: Rejection) -> None:
+        self.decision.status = "bypass"
+        self.missed(why.reason, why.detail)
+        self.not_stored(why)
+
+    def not_stored(self, why: Rejection) -> None:
+        self.stored, self.rejection = False, why
+
+
+def begin(request: Request, view: View, limits: Limits) -> Exchange:
+    """Normalises the question, and decides whether it may use the cache at all."""
+    uncacheable = request.uncacheable
+    question = "" if uncacheable else request.question
+    if len(question) > limits.question_chars:
+        raise TooLargeError(f"the question has {len(question)} characters, and the limit is {limits.question_chars}")
+    text = tidy(question, view.settings.aliases)
+    if not text and not uncacheable:
+        raise InvalidInputError("the question is empty")
+    normalised = normalise(question, view.settings.aliases)
+    if ineligible := check_question(question):
+        uncacheable = Rejection(ineligible.reason, ineligible.detail)
+    audience = request.audience
+    audience_id = audience.id
+    decision = Decision(
+        id=new_id(),
+        tenant=view.tenant,
+        at=time.time(),
+        route=request.route,
+        audience=audience,
+        audience_id=audience_id,
+        locale=audience.locale,
+        question_hash=digest(view.tenant, normalised)[:32],
+        question=None if uncacheable or request.policy.no_store else question,
+        caller=request.caller,
+        reference=request.reference,
+        sensitive=advice_topic(question) is not None,
+        model=request.model or "",
+    )
+    exchange = Exchange(
+        request=request, view=view, decision=decision, audience_id=audience_id, text=text, normalised=normalised
+    )
+    if uncacheable:
+        exchange.bypass(uncacheable)
+    elif view.settings.mode == "pass_through":
+        exchange.bypass(Rejection("pass_through", "an operator has switched the cache off"))
+    elif view.tokens is None:
+        exchange.bypass(Rejection("cache_unavailable", "Redis is not answering"))
+    elif request.policy.no_store:
+        exchange.not_stored(Rejection("no_store", "the caller asked that nothing be stored"))
+    return exchange

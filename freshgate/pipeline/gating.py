@@ -1,0 +1,47 @@
+"""Puts one stored answer through the whole gate, and notes each check in the decision."""
+
+import time
+from typing import Literal
+
+from freshgate.pipeline.exchange import Exchange
+from freshgate.records.answers import Answer
+from freshgate.records.decisions import Attempt
+from freshgate.rules.gate import check_contract, expiry, passed
+from freshgate.services import Services
+from freshgate.sources.validity import check_sources
+
+
+async def passes_gate(
+    services: Services,
+    exchange: Exchange,
+    tier: Literal["exact", "semantic"],
+    answer: Answer,
+    intent_id: str,
+    *,
+    stamped: bool = False,
+    refreshable: bool = False,
+) -> bool:
+    """`stamped`: its sources were found good under the current token. `refreshable`: it is its intent's answer."""
+    request, view, decision = exchange.request, exchange.view, exchange.decision
+    terms = view.settings.classes[answer.freshness_class]
+    grace = terms.stale_while_revalidate_seconds if refreshable and is_refreshable(answer, exchange) else 0
+    now = time.time()
+    blocked_by = view.control.rules.blocking(answer, intent_id, decision.question_hash)
+    checks = check_contract(answer, request, view.settings, blocked_by, now, grace)
+    if stamped and not request.sources:
+        checks += (passed("sources"),)
+    else:
+        checks += (await check_sources(services, view, answer, exchange.text, request.sources),)
+    attempt = Attempt(tier=tier, answer_id=answer.answer_id, checks=checks)
+    decision.attempts.append(attempt)
+    if failed := next((check for check in checks if not check.passed), None):
+        decision.gate_failure = failed.name
+        exchange.missed(f"gate_{failed.name}", failed.detail)
+        return False
+    decision.stale_while_revalidate = bool(grace) and now >= expiry(answer, terms)
+    return True
+
+
+def is_refreshable(answer: Answer, exchange: Exchange) -> bool:
+    """The gateway keeps no caller's prompt, so it can regenerate only what it retrieved for itself."""
+    return answer.grounding == "retrieved" and not exchange.request.audience.context and bool(answer.model_family)

@@ -1,0 +1,145 @@
+"""What a fresh answer will rest on, and the contract that follows from it."""
+
+import time
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from freshgate.generation.interface import Prompt, Usage
+from freshgate.names import new_id
+from freshgate.pipeline.exchange import Exchange
+from freshgate.pipeline.prompts import GROUNDED, UNGROUNDED, build_messages
+from freshgate.records.answers import Answer, AnswerType, Grounding
+from freshgate.records.classes import FreshnessClass, strictest
+from freshgate.records.decisions import Draft, Rejection
+from freshgate.records.requests import DeclaredSource
+from freshgate.records.sources import Source
+from freshgate.services import Services
+from freshgate.sources.corpus import Corpus
+
+
+class Basis(Struct, frozen=True, kw_only=True):
+    grounding: Grounding
+    passages: tuple[str, ...] = ()
+    passage_hashes: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
+    corpus_position: int = 0
+    has_corpus: bool = False
+    fault: Rejection | None = None
+    """Why an answer on this basis could never be revalidated."""
+
+
+async def find_basis(services: Services, exchange: Exchange) -> Basis:
+    request, view = exchange.request, exchange.view
+    if request.sources and exchange.cacheable:
+        corpus = await services.corpora.at(view)
+        return declared_basis(corpus, request.sources, request.passages or (), request.audience.scopes, corpus.position)
+    if request.passages is not None or request.chat is not None:
+        return Basis(grounding="none", passages=request.passages or ())
+    corpus = await services.corpora.at(view)
+    vector = await services.inference.embed(exchange.text)
+    passages = corpus.retrieve(vector, request.audience.scopes, view.settings.passages)
+    return Basis(
+        grounding="retrieved",
+        passages=tuple(passage.shown for passage in passages),
+        passage_hashes=tuple(passage.hash for passage in passages),
+        sources=tuple(corpus.sources[name] for name in sorted({passage.source_id for passage in passages})),
+        corpus_position=corpus.position,
+        has_corpus=bool(corpus.hashes),
+    )
+
+
+def declared_basis(
+    corpus: Corpus, declared: Sequence[DeclaredSource], passages: tuple[str, ...], scopes: tuple[str, ...], position: int
+) -> Basis:
+    """`position` is where the corpus stood before the caller's retrieval began."""
+    faults = (_fault(corpus, each, scopes, position) for each in declared)
+    known = sorted({each.id for each in declared} & corpus.sources.keys())
+    return Basis(
+        grounding="declared" if declared else "none",
+        passages=passages,
+        sources=tuple(source for name in known if (source := corpus.sources[name]).visible_to(scopes)),
+        corpus_position=position,
+        fault=next(filter(None, faults), None),
+    )
+
+
+def _fault(corpus: Corpus, declared: DeclaredSource, scopes: tuple[str, ...], position: int) -> Rejection | None:
+    source = corpus.sources.get(declared.id)
+    if source is None or not source.visible_to(scopes):
+        return Rejection("unknown_source", f"no source {declared.id} is registered for the caller's scopes")
+    if declared.version not in (None, source.version) or corpus.commits[declared.id] > position:
+        return Rejection("source_changed", f"the answer rests on another version of {declared.id} than the current one")
+    return None
+
+
+def prompt_for(services: Services, exchange: Exchange, basis: Basis) -> Prompt:
+    request = exchange.request
+    body = request.chat
+    if body is None:
+        instructions = exchange.view.settings.instructions or (
+            GROUNDED if basis.passages or basis.has_corpus else UNGROUNDED
+        )
+        body = {
+            "model": request.model,
+            "messages": build_messages(instructions, request.audience.locale, basis.passages, exchange.text),
+            "max_tokens": services.settings.upstream.max_tokens,
+            "stream": request.stream,
+        }
+    return Prompt(tenant=exchange.view.tenant, body=body, question=request.question, passages=basis.passages)
+
+
+def class_of(exchange: Exchange, basis: Basis) -> FreshnessClass:
+    classes: list[FreshnessClass] = [source.freshness_class for source in basis.sources]
+    if exchange.request.conversation:
+        classes.append("conversation")
+    if exchange.decision.sensitive:
+        classes.append("regulated")
+    return strictest(classes)
+
+
+def draft_of(
+    exchange: Exchange,
+    basis: Basis,
+    text: str,
+    finish_reason: str | None,
+    usage: Usage,
+    answer_type: AnswerType = "general",
+) -> Draft:
+    request, decision, settings = exchange.request, exchange.decision, exchange.view.settings
+    freshness_class = class_of(exchange, basis)
+    now = time.time()
+    answer = Answer(
+        answer_id=new_id(),
+        canonical_question=request.question,
+        normalised_question=exchange.normalised,
+        answer_text=text,
+        grounding=basis.grounding,
+        source_ids=tuple(source.id for source in basis.sources),
+        source_versions=tuple(source.version for source in basis.sources),
+        passage_hashes=basis.passage_hashes,
+        corpus_position=basis.corpus_position,
+        prompt_template_version=request.prompt_version or settings.prompt_version,
+        model_family=request.model or "external",
+        policy_version=settings.policy_version,
+        tenant_scope=request.audience.scopes,
+        locale=request.audience.locale,
+        freshness_class=freshness_class,
+        answer_type=answer_type,
+        quality_status="pending" if freshness_class == "regulated" else "passed",
+        created_at=decision.at,
+        last_verified_at=now,
+        expires_at=now + settings.classes[freshness_class].life_seconds,
+        usage=usage,
+    )
+    return Draft(
+        decision_id=decision.id,
+        audience=request.audience,
+        text=exchange.text,
+        answer=answer,
+        finish_reason=finish_reason,
+        passages=basis.passages,
+        caller=request.caller,
+        match=decision.match,
+        withheld=decision.withheld,
+    )

@@ -1,0 +1,37 @@
+"""Which block rule, if any, stops an answer."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
+
+from freshgate.records.answers import Answer
+from freshgate.records.control import BlockRule
+
+
+class BlockRules:
+    def __init__(self, rules: Iterable[BlockRule]) -> None:
+        self._by_answer: dict[str | None, list[BlockRule]] = defaultdict(list)
+        for rule in rules:
+            self._by_answer[rule.answer_id].append(rule)
+
+    def blocking(self, answer: Answer, intent_id: str, question_hash: str = "") -> BlockRule | None:
+        for rule in chain(self._by_answer.get(None, ()), self._by_answer.get(answer.answer_id, ())):
+            if matches(rule, answer, intent_id, question_hash):
+                return rule
+        return None
+
+
+def matches(rule: BlockRule, answer: Answer, intent_id: str, question_hash: str = "") -> bool:
+    return (
+        (rule.made_before is None or answer.created_at <= rule.made_before)
+        and rule.answer_id in (None, answer.answer_id)
+        and rule.intent_id in (None, intent_id)
+        and rule.question_hash in (None, question_hash)
+        and rule.freshness_class in (None, answer.freshness_class)
+        and rule.source_id in (None, *answer.source_ids)
+        and (rule.phrase is None or _folded(rule.phrase) in _folded(f"{answer.canonical_question} {answer.answer_text}"))
+    )
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())

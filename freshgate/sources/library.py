@@ -1,0 +1,176 @@
+"""Edits sources. When a call returns, the change is durable and in force, with no help from the worker."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from freshgate.config import Limits
+from freshgate.control.tenants import Tenants
+from freshgate.errors import ConflictError, InvalidInputError, TooLargeError
+from freshgate.inference import Inference
+from freshgate.names import PUBLIC, Label, Labels, checked_scopes, checked_source_id, digest
+from freshgate.records.classes import SourceClass
+from freshgate.records.sources import Passage, Source
+from freshgate.sources.corpora import PUBLIC_PREFIX, cited_id
+from freshgate.sources.split import Media, split
+from freshgate.stores.jobs import Job, Jobs
+from freshgate.stores.log import VERSION, Collection, Row
+from freshgate.stores.tokens import TokenStore
+
+DEBOUNCE_SECONDS = 1.0
+
+
+class SourceContent(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    text: str | None = None
+    """Leave it out, and give `version`, to register a source whose text lives elsewhere."""
+    version: Label | None = None
+    media: Media = "markdown"
+    freshness_class: SourceClass = "docs"
+    scopes: Labels = ()
+
+
+class Edit(Struct, frozen=True):
+    source_id: str
+    content: SourceContent | None
+    """None deletes the source."""
+    sequence: Annotated[int, Meta(ge=1, lt=2**63)] | None = None
+    """The publisher's order of versions. An edit whose number isn't above the source's last is ignored."""
+
+
+class Edited(Struct, frozen=True):
+    source: Source | None
+    changed: bool
+    outdated: bool = False
+
+
+def invalidation(tenant: str) -> Job:
+    return Job(
+        workflow="InvalidateSource",
+        id=f"invalidate-source/{tenant}",
+        argument={"tenant": tenant},
+        tenant=tenant,
+        summary="Revalidate the answers that depend on changed sources",
+    )
+
+
+class Library:
+    def __init__(
+        self,
+        sources: Collection[Source],
+        tenants: Tenants,
+        tokens: TokenStore,
+        jobs: Jobs,
+        inference: Inference,
+        limits: Limits,
+    ) -> None:
+        self.sources = sources
+        self._tenants = tenants
+        self._tokens = tokens
+        self._jobs = jobs
+        self._inference = inference
+        self._limits = limits
+
+    async def edit(self, tenant: str, edits: Sequence[Edit]) -> list[Edited]:
+        """Applies all the edits in one commit, or none. One that changes nothing still renews the token."""
+        for edit in edits:
+            self._check(tenant, edit)
+        base = {row.key: row for row in await self.sources.rows(tenant, keys=[edit.source_id for edit in edits])}
+        rows: dict[str, Row[Source]] = {}
+        results = []
+        for edit in edits:
+            old = rows.get(edit.source_id) or base.get(edit.source_id) or Row(edit.source_id, None)
+            if edit.sequence is not None and edit.sequence <= old.rank:
+                results.append(Edited(old.value, changed=False, outdated=True))
+                continue
+            source = edit.content and await self._built(tenant, edit.source_id, edit.content, old)
+            results.append(Edited(source, changed=source is not old.value))
+            if source is not old.value or edit.sequence:
+                rows[edit.source_id] = Row(edit.source_id, source, rank=edit.sequence or old.rank)
+        await self._check_room(tenant, sum(key not in base and row.value is not None for key, row in rows.items()))
+        async with self._tokens.changing(await self._readers(tenant), "corpus"):
+            await self._commit(tenant, rows, base)
+        if tenant == PUBLIC:  # a tenant may have been created in the meantime
+            await self._tokens.renew(await self._readers(tenant), "corpus")
+        if rows:
+            await self._jobs.enqueue(invalidation(tenant), DEBOUNCE_SECONDS)
+        return results
+
+    def _check(self, tenant: str, edit: Edit) -> None:
+        if checked_source_id(edit.source_id).startswith(PUBLIC_PREFIX):
+            raise InvalidInputError(f"a source id can't start with {PUBLIC_PREFIX!r}, which marks public sources")
+        if (content := edit.content) is None:
+            return
+        if checked_scopes(content.scopes) and tenant == PUBLIC:
+            raise InvalidInputError(f"the public source {edit.source_id} can't have scopes")
+        if content.text is None and content.version is None:
+            raise InvalidInputError(f"the source {edit.source_id} needs a `text`, or a `version` if it lives elsewhere")
+        if content.text is not None and not content.text.strip():
+            raise InvalidInputError(f"the text of the source {edit.source_id} is empty; use DELETE to remove it")
+        if len(content.text or "") > self._limits.source_chars:
+            raise TooLargeError(f"the source {edit.source_id} has more than {self._limits.source_chars} characters")
+
+    async def _check_room(self, tenant: str, added: int) -> None:
+        if added:
+            ever = await self.sources.versions(tenant)
+            if len(ever) + added > self._limits.sources_per_tenant:  # only then is it worth telling tombstones apart
+                if len(await self.sources.values(tenant)) + added > self._limits.sources_per_tenant:
+                    raise ConflictError(f"a tenant can have at most {self._limits.sources_per_tenant} sources")
+
+    async def _readers(self, tenant: str) -> list[str]:
+        return await self._tenants.names() if tenant == PUBLIC else [tenant]
+
+    async def _built(self, tenant: str, source_id: str, content: SourceContent, old: Row[Source]) -> Source:
+        """Returns the old source itself where nothing differs. Unchanged passages keep their vectors and age."""
+        source = Source(
+            id=source_id,
+            version=content.version or f"sha256:{hashlib.sha256((content.text or '').encode()).hexdigest()}",
+            freshness_class=content.freshness_class,
+            scopes=checked_scopes(content.scopes),
+            updated_at=0,
+            text=content.text,
+            media=content.media,
+        )
+        before = old.value or source
+        if old.value and source == replace(before, updated_at=0, passages=(), encoder="", vectors=b""):
+            return before
+        born = {passage.hash: passage.born or old.version for passage in before.passages}
+        passages = {}
+        for section in await self._inference.run(split, content.text, content.media) if content.text else ():
+            key = digest(cited_id(tenant, source_id), source.scopes, source.freshness_class, section)[:32]
+            passages[key] = Passage(
+                source_id=source_id, heading=section.heading, text=section.text, hash=key, born=born.get(key, 0)
+            )
+        return await self.embedded(replace(source, updated_at=time.time(), passages=tuple(passages.values())), before)
+
+    async def embedded(self, source: Source, before: Source) -> Source:
+        """The source with vectors from the current encoder, reusing those of its earlier version."""
+        encoder = self._inference.encoder
+        vectors = {}
+        if before.encoder == encoder.id:
+            matrix = np.frombuffer(before.vectors, np.float32).reshape(-1, encoder.dimensions)
+            vectors = dict(zip((passage.shown for passage in before.passages), matrix, strict=True))
+        new = [passage.shown for passage in source.passages if passage.shown not in vectors]
+        vectors.update(zip(new, await self._inference.embed_all(new), strict=True))
+        packed = b"".join(vectors[passage.shown].tobytes() for passage in source.passages)
+        return replace(source, encoder=encoder.id, vectors=packed)
+
+    async def _commit(self, tenant: str, rows: dict[str, Row[Source]], base: dict[str, Row[Source]]) -> None:
+        """Where another edit of a source came in between, its passages' ages can't be trusted, so they start anew."""
+        version = await self.sources.write(tenant, rows.values())
+        if not base or not rows:
+            return
+        since = min(row.version for row in base.values())
+        between = f"{self.sources.where(tenant)} AND {VERSION} > {since} AND {VERSION} < {version}"
+        others = (await self.sources.log.select(between, ["key", VERSION])).to_pylist()
+        raced = {row["key"] for row in others if row["key"] in base and row[VERSION] > base[row["key"]].version}
+        await self.sources.write(tenant, (_reborn(rows[key]) for key in raced & rows.keys()))
+
+
+def _reborn(row: Row[Source]) -> Row[Source]:
+    source = row.value and replace(row.value, passages=tuple(replace(each, born=0) for each in row.value.passages))
+    return replace(row, value=source)

@@ -1,0 +1,1 @@
+"""Storing fresh answers: admission, grouping into intents, and publishing to both tiers."""

@@ -1,0 +1,131 @@
+"""Takes drafts through admission into the record and the exact tier. Storing a draft twice does no harm."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from freshgate.control.state import View
+from freshgate.errors import NotFoundError, UnavailableError
+from freshgate.models.vectors import Vector
+from freshgate.records.answers import Answer, Intent, Wording, wording_key
+from freshgate.records.decisions import Admission, Draft, Rejection
+from freshgate.rules.admission import judge, screen
+from freshgate.services import Services
+from freshgate.sources.corpora import corpus_stamp
+from freshgate.sources.validity import check_sources
+from freshgate.stores.exact import Entry
+from freshgate.stores.tokens import Tokens
+from freshgate.storing.placement import Placement, learn, place
+from freshgate.storing.succession import succeed
+
+
+async def store(services: Services, drafts: Iterable[Draft]) -> list[Admission]:
+    """On return every outcome is committed."""
+    by_tenant: dict[str, list[Draft]] = defaultdict(list)
+    for draft in drafts:
+        by_tenant[draft.audience.tenant].append(draft)
+    admissions: list[Admission] = []
+    for tenant, own in by_tenant.items():
+        async with services.catalogue.locked(tenant):
+            try:
+                view = await services.tenants.view(tenant)
+            except NotFoundError:
+                continue  # it was erased while these waited
+            if view.tokens is None:
+                raise UnavailableError("Redis is not answering")
+            admissions += await _Batch(services, view, view.tokens).store(own)
+    for admission in admissions:
+        services.recorder.admitted(admission)
+    await services.recorder.flush()
+    return admissions
+
+
+class _Batch:
+    """One tenant's drafts, written with one commit to each table."""
+
+    def __init__(self, services: Services, view: View, tokens: Tokens) -> None:
+        self._services = services
+        self._view = view
+        self._tokens = tokens
+        self._intents: dict[str, Intent] = {}
+        self._wordings: list[tuple[Wording, Vector]] = []
+        self._entries: dict[str, Entry] = {}
+        self._intent_ids: dict[str, str] = {}
+
+    async def store(self, drafts: list[Draft]) -> list[Admission]:
+        rejections = [await self._rejection(draft) for draft in drafts]
+        by_audience: dict[str, list[Draft]] = defaultdict(list)
+        for draft, rejection in zip(drafts, rejections, strict=True):
+            if rejection is None and draft.answer.freshness_class == "conversation":
+                self._publish(draft.audience.id, draft.answer, "")
+            elif rejection is None or (rejection.reason == "refusal" and draft.answer.answer_type == "refusal"):
+                by_audience[draft.audience.id].append(draft)
+        placed = [(own, await self._file(audience_id, own)) for audience_id, own in by_audience.items()]
+        if self._wordings:
+            await self._services.catalogue.write(self._view.tenant, self._intents.values(), self._wordings)
+        await self._services.exact.put(self._view.tenant, self._entries)
+        for own, placements in placed:
+            await learn(self._services, self._view, own, placements)
+        now = time.time()
+        return [
+            Admission.of(draft, rejection, now, self._intent_ids.get(draft.decision_id, ""))
+            for draft, rejection in zip(drafts, rejections, strict=True)
+        ]
+
+    async def _rejection(self, draft: Draft) -> Rejection | None:
+        view = self._view
+        if rejection := screen(draft, view.settings) or judge(draft, view.settings, view.control.rules):
+            return rejection
+        check = await check_sources(self._services, view, draft.answer)
+        return None if check.passed else Rejection("source_changed", check.detail)
+
+    async def _file(self, audience_id: str, drafts: list[Draft]) -> list[Placement]:
+        services, view = self._services, self._view
+        index = await services.audiences.at(view.tenant, view.born, audience_id, self._tokens)
+        vectors = await services.inference.embed_all([draft.text for draft in drafts])
+        placements = await place(services, view, index, drafts, vectors)
+        for draft, placement, vector in zip(drafts, placements, vectors, strict=True):
+            known = await index.wording(wording_key(audience_id, draft.answer.normalised_question))
+            approved = known is not None and known.approved
+            intent_id = known.intent_id if known and approved else placement.intent_id
+            answer = None
+            if draft.answer.answer_type != "refusal":
+                before = self._intents.get(intent_id) or index.intents.get(intent_id)
+                intent = before or _founded(intent_id, draft)
+                outcome = await succeed(services, view, intent, draft.answer, placement.may_lead)
+                answer, self._intent_ids[draft.decision_id] = outcome.answer, intent_id
+                if outcome.intent != before:
+                    self._intents[intent_id] = outcome.intent
+                if not outcome.intent.curated or outcome.intent.answer is answer:
+                    self._publish(audience_id, answer, intent_id)
+            elif known and known.intent_id:
+                continue  # one refusal doesn't unlearn a wording
+            wording = Wording(
+                audience_id=audience_id,
+                intent_id=intent_id,
+                text=draft.text,
+                normalised=draft.answer.normalised_question,
+                created_at=draft.answer.created_at,
+                caller=known.caller if known else draft.caller,
+                answer=answer,
+                approved=approved,
+                evidence=placement.evidence,
+            )
+            self._wordings.append((wording, vector))
+        return placements
+
+    def _publish(self, audience_id: str, answer: Answer, intent_id: str) -> None:
+        if answer.quality_status != "pending":
+            self._entries[answer.exact_key(audience_id)] = Entry(
+                answer=answer, intent_id=intent_id, corpus=corpus_stamp(self._view), catalogue=self._tokens.catalogue
+            )
+
+
+def _founded(intent_id: str, draft: Draft) -> Intent:
+    answer = draft.answer
+    return Intent(
+        id=intent_id,
+        audience=draft.audience,
+        canonical_question=answer.canonical_question,
+        created_at=answer.created_at,
+    )
