@@ -17,7 +17,9 @@ def key_hash(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-async def create_key(tenants: Tenants, tenant: str, scopes: Iterable[str], manage: bool, name: str) -> tuple[str, ApiKey]:
+async def create_key(
+    tenants: Tenants, tenant: str, scopes: Iterable[str], manage: bool, name: str
+) -> tuple[str, ApiKey]:
     secret = f"fg_{tenant}_{secrets.token_hex(24)}"
     key = ApiKey(
         id=secrets.token_hex(6),

@@ -50,7 +50,11 @@ async def find_basis(services: Services, exchange: Exchange) -> Basis:
 
 
 def declared_basis(
-    corpus: Corpus, declared: Sequence[DeclaredSource], passages: tuple[str, ...], scopes: tuple[str, ...], position: int
+    corpus: Corpus,
+    declared: Sequence[DeclaredSource],
+    passages: tuple[str, ...],
+    scopes: tuple[str, ...],
+    position: int,
 ) -> Basis:
     """`position` is where the corpus stood before the caller's retrieval began."""
     faults = (_fault(corpus, each, scopes, position) for each in declared)
@@ -91,10 +95,10 @@ def prompt_for(services: Services, exchange: Exchange, basis: Basis) -> Prompt:
 
 def class_of(exchange: Exchange, basis: Basis) -> FreshnessClass:
     classes: list[FreshnessClass] = [source.freshness_class for source in basis.sources]
-    if exchange.request.conversation:
-        classes.append("conversation")
     if exchange.decision.sensitive:
         classes.append("regulated")
+    if exchange.request.conversation:
+        classes.append("live" if "regulated" in classes else "conversation")  # it would be gone before its approval
     return strictest(classes)
 
 

@@ -94,9 +94,15 @@ class _Miss:
 
     def _follow(self, shared: Shared) -> None:
         exchange, decision = self._exchange, self._exchange.decision
-        decision.coalesced, decision.answer_id, decision.freshness_class = True, shared.answer_id, shared.freshness_class
+        decision.coalesced, decision.answer_id, decision.freshness_class = (
+            True,
+            shared.answer_id,
+            shared.freshness_class,
+        )
         exchange.answer_text, exchange.source_versions = shared.text, shared.source_versions
-        exchange.not_stored(Rejection("coalesced", "an identical request generated this answer, and offers it for storing"))
+        exchange.not_stored(
+            Rejection("coalesced", "an identical request generated this answer, and offers it for storing")
+        )
         self.pieces.put_nowait(Delta(text=shared.text, finish_reason="stop"))
 
 

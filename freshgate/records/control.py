@@ -30,7 +30,7 @@ class TenantSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     default_locale: Label = "en-US"
     aliases: Annotated[dict[Label, Label], Meta(max_length=1000)] = field(default_factory=dict)
     roles: Annotated[dict[Label, Labels], Meta(max_length=1000)] = field(default_factory=dict)
-    passages: Annotated[int, Meta(ge=1, le=50)] = 5
+    passages: Annotated[int, Meta(ge=1, le=50)] = 8
     cache_tool_answers: bool = False
     denied_tools: Labels = ()
     denied_fields: Labels = ()

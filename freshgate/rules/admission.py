@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from freshgate.names import PUBLIC
 from freshgate.records.control import TenantSettings
 from freshgate.records.decisions import Draft, Rejection
 from freshgate.rules.blocking import BlockRules
@@ -37,7 +38,7 @@ def screen(draft: Draft, settings: TenantSettings, volatile: Iterable[str] = ())
     if answer.answer_type == "personal" or (answer.answer_type == "general" and is_personal(text, published)):
         return Rejection("personal", "it speaks of one caller's account, or of a live fact")
     if answer.freshness_class == "live":
-        return Rejection("live", "one of its sources is of the class live")
+        return Rejection("live", "its class is live, which is never stored")
     return None
 
 
@@ -49,6 +50,8 @@ def judge(draft: Draft, settings: TenantSettings, rules: BlockRules) -> Rejectio
         return Rejection("refusal", "the model declined, or didn't know")
     if settings.mode == "pass_through" or terms.stage == "off" or not terms.life_seconds:
         return Rejection("switched_off", f"caching is off for the class {answer.freshness_class}")
+    if answer.policy_version != settings.policy_version and draft.audience.tenant != PUBLIC:
+        return Rejection("policy_changed", "the policy version changed while it was being generated")
     if draft.passages and (loose := unsupported(answer.answer_text, draft.passages, answer.canonical_question)):
         return Rejection("unsupported", f"its passages don't support: {', '.join(loose[:5])[:200]}")
     if rule := rules.blocking(answer, draft.intent_id):

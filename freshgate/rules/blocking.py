@@ -29,7 +29,9 @@ def matches(rule: BlockRule, answer: Answer, intent_id: str, question_hash: str 
         and rule.question_hash in (None, question_hash)
         and rule.freshness_class in (None, answer.freshness_class)
         and rule.source_id in (None, *answer.source_ids)
-        and (rule.phrase is None or _folded(rule.phrase) in _folded(f"{answer.canonical_question} {answer.answer_text}"))
+        and (
+            rule.phrase is None or _folded(rule.phrase) in _folded(f"{answer.canonical_question} {answer.answer_text}")
+        )
     )
 
 

@@ -46,7 +46,8 @@ def check_contract(
         ),
         (
             "prompt_version",
-            by_hand or _allowed(answer.prompt_template_version, settings.allowed_prompt_versions, request.prompt_version),
+            by_hand
+            or _allowed(answer.prompt_template_version, settings.allowed_prompt_versions, request.prompt_version),
             "the prompt version {0.prompt_template_version} isn't allowed",
         ),
         (

@@ -9,7 +9,7 @@ from freshgate.models.vectors import Vector
 from freshgate.records.sources import Passage, Source
 
 MIN_SIMILARITY = 0.08
-SHARE_OF_BEST = 0.6
+SHARE_OF_BEST = 0.5
 """A passage much worse than the best one is left out, so that editing it doesn't cost the answer."""
 
 

@@ -115,11 +115,10 @@ class Library:
             raise TooLargeError(f"the source {edit.source_id} has more than {self._limits.source_chars} characters")
 
     async def _check_room(self, tenant: str, added: int) -> None:
-        if added:
-            ever = await self.sources.versions(tenant)
-            if len(ever) + added > self._limits.sources_per_tenant:  # only then is it worth telling tombstones apart
-                if len(await self.sources.values(tenant)) + added > self._limits.sources_per_tenant:
-                    raise ConflictError(f"a tenant can have at most {self._limits.sources_per_tenant} sources")
+        room = self._limits.sources_per_tenant - added
+        # The first count is cheap but includes deleted sources.
+        if added and len(await self.sources.versions(tenant)) > room and len(await self.sources.values(tenant)) > room:
+            raise ConflictError(f"a tenant can have at most {self._limits.sources_per_tenant} sources")
 
     async def _readers(self, tenant: str) -> list[str]:
         return await self._tenants.names() if tenant == PUBLIC else [tenant]

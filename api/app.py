@@ -1,0 +1,46 @@
+"""Assembles the application from the `ROUTES` of every module in `api.routes`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from litestar import Litestar
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.plugins import JsonRenderPlugin
+from litestar.openapi.spec import Components, SecurityScheme
+
+from api import routes
+from api.problems import to_response
+from freshgate import discovery
+from freshgate.config import Settings, load_settings
+from freshgate.logs import configure_logging
+from freshgate.services import open_services
+
+
+def create_app(settings: Settings | None = None) -> Litestar:
+    settings = settings or load_settings()
+    configure_logging("api")
+
+    @asynccontextmanager
+    async def lifespan(app: Litestar) -> AsyncIterator[None]:
+        async with open_services(settings) as services:
+            app.state.services = services
+            for start in discovery.gathered(routes, "ON_START"):
+                start(services)
+            yield
+
+    return Litestar(
+        discovery.gathered(routes, "ROUTES"),
+        lifespan=[lifespan],
+        exception_handlers={Exception: to_response},
+        request_max_body_size=settings.limits.body_bytes,
+        logging_config=None,
+        openapi_config=OpenAPIConfig(
+            title="freshgate",
+            version="1",
+            path="/schema",
+            use_handler_docstrings=True,
+            render_plugins=[JsonRenderPlugin()],
+            components=Components(security_schemes={"key": SecurityScheme(type="http", scheme="bearer")}),
+            security=[{"key": []}],
+        ),
+    )

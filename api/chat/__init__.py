@@ -1,0 +1,1 @@
+"""Translation between Chat Completions and the pipeline."""

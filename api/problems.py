@@ -1,0 +1,72 @@
+"""Errors as RFC 9457 problem details, or in OpenAI's shape on the routes that its clients call."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from litestar import Request, Response
+from litestar.exceptions import HTTPException, ValidationException
+from msgspec import Struct
+
+from freshgate.errors import FreshgateError, RetryLaterError, UpstreamError
+
+OPENAI_PATHS = ("/v1/chat/completions", "/v1/models")
+log = logging.getLogger(__name__)
+
+
+class Problem(Struct, kw_only=True):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+def to_response(request: Request[Any, Any, Any], error: Exception) -> Response[Any]:
+    status, detail = _explained(request, error)
+    headers = _headers(status, error)
+    if request.scope["path"] in OPENAI_PATHS:
+        return Response(openai_error(error, status, detail), status_code=status, headers=headers)
+    if isinstance(error, UpstreamError) and status < 500 and status != 429:
+        status = 502  # the gateway built that prompt, so the fault isn't the caller's
+    return Response(problem(status, detail), status_code=status, headers=headers, media_type="application/problem+json")
+
+
+def problem(status: int, detail: str) -> Problem:
+    title = next((known.phrase for known in HTTPStatus if known == status), "Error")
+    return Problem(title=title, status=status, detail=detail)
+
+
+def openai_error(error: Exception, status: int, detail: str) -> dict[str, object]:
+    if isinstance(error, UpstreamError) and error.body:
+        return error.body
+    kind = "rate_limit_error" if status == 429 else "invalid_request_error" if status < 500 else "server_error"
+    return {"error": {"message": detail, "type": kind, "param": None, "code": None}}
+
+
+def _explained(request: Request[Any, Any, Any], error: Exception) -> tuple[int, str]:
+    if isinstance(error, FreshgateError):
+        return error.status, str(error)
+    if isinstance(error, RecursionError):
+        return 400, "the body is nested too deeply"
+    if isinstance(error, UnicodeError):
+        return 400, f"the request is not valid UTF-8: {error}"
+    if isinstance(error, ValidationException) and isinstance(error.extra, list):
+        return 400, "; ".join(f"{each.get('key', 'body')}: {each.get('message')}"[:300] for each in error.extra)
+    if not isinstance(error, HTTPException):
+        log.error("a request to %s failed", request.scope.get("path_template", "?"), exc_info=error)
+        return 500, "the gateway failed; its log has the cause"
+    if error.status_code == 404:
+        return 404, f"there is no route {request.scope['path'][:200]!r}; a tenant's name can't hold a slash"
+    if error.status_code == 413:
+        return 413, f"the body is larger than {request.app.request_max_body_size} bytes"
+    return error.status_code, error.detail
+
+
+def _headers(status: int, error: Exception) -> dict[str, str]:
+    if isinstance(error, RetryLaterError):
+        return {"Retry-After": str(error.retry_after_seconds)}
+    if isinstance(error, UpstreamError | HTTPException):
+        return dict(error.headers or {})
+    if status == 504:
+        return {"x-should-retry": "false"}
+    return {"WWW-Authenticate": "Bearer"} if status == 401 else {}

@@ -1,0 +1,114 @@
+"""`POST /v1/answers`: lookup and, on a miss, retrieval and generation."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated
+
+from litestar import Response, post
+from msgspec import Meta, Struct
+
+from api.access import Access, Http, asker
+from api.asking import Asking, started, whole
+from api.events import event, event_stream
+from api.problems import problem
+from freshgate.errors import FreshgateError
+from freshgate.generation.interface import Delta
+from freshgate.names import Label, digest
+from freshgate.pipeline.exchange import Exchange
+from freshgate.pipeline.reply import consult, fresh_reply
+from freshgate.pipeline.report import CacheReport, cache_headers, report
+from freshgate.pipeline.submission import await_outcome
+from freshgate.records.requests import DeclaredSource, Request
+from freshgate.services import Services
+
+
+class Chunk(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    text: Annotated[str, Meta(min_length=1)]
+    source_id: Annotated[str, Meta(min_length=1, max_length=512)] | None = None
+    version: Label | None = None
+
+
+class Question(Asking, kw_only=True):
+    query: str
+    tenant: str | None = None
+    context: Annotated[tuple[str | Chunk, ...], Meta(max_length=256)] | None = None
+    """The caller's own passages, in any order, instead of the gateway's retrieval."""
+
+    def own_passages(self) -> tuple[tuple[str, ...] | None, tuple[DeclaredSource, ...], tuple[tuple[str, str], ...]]:
+        """The chunks' texts, the sources that they cite, and their part of the audience."""
+        if self.context is None:
+            return None, (), ()
+        chunks = [Chunk(text=chunk) if isinstance(chunk, str) else chunk for chunk in self.context]
+        texts = tuple(dict.fromkeys(chunk.text for chunk in chunks))
+        sources = tuple(DeclaredSource(id=chunk.source_id, version=chunk.version) for chunk in chunks if chunk.source_id)
+        cited = sorted({source.id for source in sources})
+        return texts, sources, (("context", digest(sorted(texts), cited)[:32]),)
+
+
+class AnswerRequest(Question, kw_only=True):
+    stream: bool = False
+    wait_for_store: bool = False
+
+
+class AnswerReply(Struct):
+    answer: str
+    cache: CacheReport
+
+
+@post("/v1/answers", status_code=200, tags=["Asking"])
+async def answer(request: Http, data: AnswerRequest) -> Response[AnswerReply]:
+    """Answers from the cache, or from the model. With `stream`, the reply is `delta` events and then `done`."""
+    access = await asker(request, data.tenant)
+    services = access.services
+    exchange = await consult(services, to_request(request, access, data), access.view)
+    if data.stream:
+        deltas = None if exchange.hit else await started(request, fresh_reply(services, exchange))
+        events = _events(services, exchange, deltas, data.wait_for_store)
+        return event_stream(events, cache_headers(exchange))
+    if not exchange.hit:
+        await whole(request, fresh_reply(services, exchange))
+    return Response(await _reply(services, exchange, data.wait_for_store), headers=cache_headers(exchange))
+
+
+def to_request(request: Http, access: Access, data: AnswerRequest) -> Request:
+    passages, sources, context = data.own_passages()
+    return Request(
+        route="answers",
+        audience=data.audience(access, context),
+        question=data.query,
+        model=access.services.settings.upstream.model_name,
+        prompt_version=access.view.control.prompt_version,
+        policy=data.policy(request),
+        stream=data.stream,
+        passages=passages,
+        sources=sources,
+        slots=data.slots,
+        caller=data.caller_id(access),
+        reference=data.reference,
+    )
+
+
+async def _reply(services: Services, exchange: Exchange, wait: bool) -> AnswerReply:
+    if wait:
+        await await_outcome(services, exchange)
+    return AnswerReply(exchange.answer_text, report(exchange))
+
+
+async def _events(
+    services: Services, exchange: Exchange, deltas: AsyncGenerator[Delta] | None, wait: bool
+) -> AsyncGenerator[bytes]:
+    if deltas is None:
+        yield event({"text": exchange.answer_text}, "delta")
+    else:
+        try:
+            async with aclosing(deltas):
+                async for delta in deltas:
+                    if delta.text:
+                        yield event({"text": delta.text}, "delta")
+        except FreshgateError as error:
+            yield event(problem(error.status, str(error)), "error")
+            return
+    yield event(await _reply(services, exchange, wait), "done")
+
+
+ROUTES = [answer]

@@ -1,0 +1,112 @@
+"""`POST /v1/lookup` and `POST /v1/entries`, for callers who retrieve and generate themselves."""
+
+from contextlib import suppress
+
+from litestar import Response, post
+from msgspec import Struct
+
+from api.access import Http, any_key, asker, services_of
+from api.asking import Sources
+from api.routes.answers import Question
+from freshgate.control.keys import claimed_scopes
+from freshgate.errors import ForbiddenError, UnavailableError
+from freshgate.generation.interface import Usage
+from freshgate.names import Label, Labels, digest
+from freshgate.pipeline import tickets
+from freshgate.pipeline.reply import conclude, consult
+from freshgate.pipeline.report import CacheReport, cache_headers, report
+from freshgate.pipeline.submission import await_outcome
+from freshgate.records.requests import Request
+
+
+class LookupRequest(Question, kw_only=True):
+    namespace: Label | None = None
+    """Keeps one assistant's answers apart from another's in the same tenant."""
+    model: Label | None = None
+    prompt_version: Label | None = None
+    sources: Sources = ()
+
+
+class LookupReply(Struct):
+    answer: str | None
+    cache: CacheReport
+    ticket: str | None = None
+    """On a miss whose answer may be stored."""
+
+
+class EntryRequest(Struct, kw_only=True, forbid_unknown_fields=True):
+    ticket: str
+    answer: str
+    tenant: str | None = None
+    sources: Sources = ()
+    model: Label | None = None
+    finish_reason: Label = "stop"
+    tools: Labels = ()
+    fields: Labels = ()
+    personal: bool = False
+    usage: Usage = Usage()
+    wait_for_store: bool = False
+
+
+class EntryReply(Struct):
+    cache: CacheReport
+
+
+@post("/v1/lookup", status_code=200, tags=["Asking"])
+async def lookup(request: Http, data: LookupRequest) -> Response[LookupReply]:
+    """Answers from the cache, and never generates."""
+    access = await asker(request, data.tenant)
+    services = access.services
+    passages, sources, context = data.own_passages()
+    if data.namespace:
+        context += (("namespace", digest(data.namespace)[:32]),)
+    asked = Request(
+        route="lookup",
+        audience=data.audience(access, context),
+        question=data.query,
+        model=data.model,
+        prompt_version=data.prompt_version,
+        policy=data.policy(request),
+        passages=passages,
+        sources=sources + data.sources,
+        slots=data.slots,
+        caller=data.caller_id(access),
+        reference=data.reference,
+    )
+    exchange = await consult(services, asked, access.view)
+    reply = LookupReply(exchange.answer_text if exchange.hit else None, report(exchange))
+    if not exchange.hit:
+        conclude(services, exchange)
+        if exchange.stored is None:
+            with suppress(UnavailableError):
+                reply.ticket = await tickets.issue(services, exchange)
+    return Response(reply, headers=cache_headers(exchange))
+
+
+@post("/v1/entries", status_code=200, tags=["Asking"])
+async def enter(request: Http, data: EntryRequest) -> EntryReply:
+    """Offers the caller's own answer for storing, through the same checks as a generated one."""
+    await any_key(request)
+    ticket = tickets.read(services_of(request), data.ticket)
+    audience = ticket.request.audience
+    if data.tenant is not None and data.tenant != audience.tenant:
+        raise ForbiddenError(f"the ticket belongs to another tenant than {data.tenant[:80]!r}")
+    access = await asker(request, audience.tenant, create=False)
+    claimed_scopes(access.key, access.view.settings, audience.scopes, ())
+    entered = tickets.Entered(
+        text=data.answer,
+        finish_reason=data.finish_reason,
+        sources=data.sources,
+        model=data.model,
+        tools=data.tools,
+        fields=data.fields,
+        personal=data.personal,
+        usage=data.usage,
+    )
+    exchange = await tickets.redeem(access.services, access.view, ticket, entered)
+    if data.wait_for_store:
+        await await_outcome(access.services, exchange)
+    return EntryReply(report(exchange))
+
+
+ROUTES = [lookup, enter]

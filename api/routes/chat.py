@@ -1,0 +1,67 @@
+"""The OpenAI-compatible routes."""
+
+from typing import Any
+
+from litestar import Response, get, post
+from msgspec.structs import replace
+
+from api.access import Http, any_key, asker, services_of
+from api.asking import started, whole
+from api.bodies import check_nesting
+from api.chat.reading import OPTIONS_FIELD, read_chat
+from api.chat.writing import chunks, completion, replayed
+from api.events import event_stream
+from freshgate.pipeline.reply import consult, fresh_reply
+from freshgate.pipeline.report import cache_headers
+from freshgate.records.requests import Request
+
+
+@post("/v1/chat/completions", status_code=200, tags=["OpenAI-compatible"])
+async def chat_completions(request: Http, data: dict[str, Any]) -> Response[dict[str, Any]]:
+    """Takes any Chat Completions body. Options for the cache go in its `freshgate` field."""
+    access = await asker(request, None)
+    services = access.services
+    limits = services.settings.limits
+    check_nesting(data, limits.nesting)
+    chat = read_chat(data, limits.question_chars)
+    options = chat.options
+    policy = options.policy(request)
+    asked = Request(
+        route="chat",
+        audience=options.audience(access, chat.context),
+        question=chat.question,
+        model=chat.model,
+        prompt_version=access.view.settings.prompt_version,
+        policy=replace(policy, semantic=False) if chat.exact_only else policy,
+        stream=chat.stream,
+        chat={name: value for name, value in data.items() if name != OPTIONS_FIELD},
+        passages=chat.passages,
+        sources=options.sources,
+        conversation=chat.conversation,
+        volatile=chat.volatile,
+        uncacheable=chat.uncacheable,
+        slots=options.slots,
+        caller=options.caller_id(access),
+        reference=options.reference,
+    )
+    exchange = await consult(services, asked, access.view)
+    if chat.stream:
+        deltas = replayed(exchange) if exchange.hit else await started(request, fresh_reply(services, exchange))
+        return event_stream(chunks(exchange, deltas, chat.include_usage), cache_headers(exchange))
+    if exchange.hit:
+        pieces = [delta async for delta in replayed(exchange)]
+    else:
+        pieces = await whole(request, fresh_reply(services, exchange))
+    return Response(completion(exchange, pieces), headers=cache_headers(exchange))
+
+
+@get("/v1/models", tags=["OpenAI-compatible"])
+async def models(request: Http) -> dict[str, Any]:
+    """The configured model, and those that the key's tenant allows."""
+    access = await any_key(request)
+    names = [services_of(request).settings.upstream.model_name, *(access.view.settings.allowed_models if access else ())]
+    listed = [{"id": name, "object": "model", "created": 0, "owned_by": "freshgate"} for name in dict.fromkeys(names)]
+    return {"object": "list", "data": listed}
+
+
+ROUTES = [chat_completions, models]

@@ -1,0 +1,65 @@
+"""Why a request was or wasn't served, and why an answer wasn't stored."""
+
+from typing import Annotated
+
+from litestar import get
+from litestar.params import Parameter
+from msgspec import Struct
+
+from api.access import Http, any_key, manager, services_of
+from freshgate.errors import NotFoundError
+from freshgate.records.decisions import Admission, Decision
+from freshgate.stores.lance import quoted
+
+Limit = Annotated[int, Parameter(ge=1, le=1000)]
+
+
+class Explanation(Struct):
+    decision: Decision
+    admission: Admission | None
+    """Whether its fresh answer was stored. Null for a hit, and while the checks are running."""
+
+
+class DecisionList(Struct):
+    decisions: list[Decision]
+
+
+class RejectionList(Struct):
+    rejections: list[Admission]
+
+
+async def visible_decision(request: Http, decision_id: str) -> Decision:
+    """A key sees its own requests' decisions. One with `manage` sees all of its tenant's."""
+    access = await any_key(request)
+    decision = await services_of(request).recorder.decision(decision_id)
+    if decision and access and access.key:
+        own = access.key.manage or decision.caller.partition("/")[0] == access.actor
+        decision = decision if own and decision.tenant == access.tenant else None
+    if decision is None:
+        raise NotFoundError(f"there is no decision {decision_id[:80]!r} for this key")
+    return decision
+
+
+@get("/v1/decisions/{decision_id:str}", tags=["Decisions"])
+async def get_decision(request: Http, decision_id: str) -> Explanation:
+    decision = await visible_decision(request, decision_id)
+    return Explanation(decision, await services_of(request).recorder.admission(decision_id))
+
+
+@get("/v1/tenants/{tenant:str}/decisions", tags=["Decisions"])
+async def list_decisions(request: Http, tenant: str, limit: Limit = 50) -> DecisionList:
+    """Newest first."""
+    recorder = (await manager(request, tenant)).services.recorder
+    await recorder.flush()
+    return DecisionList(await recorder.decisions.newest(f"tenant = {quoted(tenant)}", limit))
+
+
+@get("/v1/tenants/{tenant:str}/rejections", tags=["Decisions"])
+async def list_rejections(request: Http, tenant: str, limit: Limit = 50) -> RejectionList:
+    """Fresh answers that weren't stored, newest first, each with its reason."""
+    recorder = (await manager(request, tenant)).services.recorder
+    await recorder.flush()
+    return RejectionList(await recorder.admissions.newest(f"tenant = {quoted(tenant)} AND NOT `stored`", limit))
+
+
+ROUTES = [get_decision, list_decisions, list_rejections]

@@ -1,0 +1,57 @@
+"""A tenant's API keys."""
+
+from litestar import delete, get, post
+from msgspec import Struct
+
+from api.access import Http, manager
+from api.asking import Note
+from freshgate.control import keys
+from freshgate.names import Labels
+from freshgate.records.control import ApiKey
+
+ALL = "/v1/tenants/{tenant:str}/keys"
+
+
+class KeyRequest(Struct, kw_only=True, forbid_unknown_fields=True):
+    scopes: Labels = ()
+    roles: Labels = ()
+    manage: bool = False
+    name: Note = ""
+
+
+class NewKey(Struct):
+    key: str
+    id: str
+    tenant: str
+    scopes: tuple[str, ...]
+    manage: bool
+
+
+class KeyList(Struct):
+    keys: list[ApiKey]
+
+
+@post(ALL, tags=["Keys"])
+async def create_key(request: Http, tenant: str, data: KeyRequest) -> NewKey:
+    """The key is shown once; only its hash is kept. A tenant's key can't grant a scope that it lacks."""
+    access = await manager(request, tenant, create=True)
+    scopes = keys.claimed_scopes(access.key, access.view.settings, data.scopes, data.roles)
+    secret, key = await keys.create_key(access.services.tenants, tenant, scopes, data.manage, data.name)
+    await access.audit("key.create", key.id)
+    return NewKey(secret, key.id, tenant, key.scopes, key.manage)
+
+
+@get(ALL, tags=["Keys"])
+async def list_keys(request: Http, tenant: str) -> KeyList:
+    return KeyList(list((await manager(request, tenant)).view.control.keys.values()))
+
+
+@delete(ALL + "/{key_id:str}", tags=["Keys"])
+async def revoke_key(request: Http, tenant: str, key_id: str) -> None:
+    """On return no process accepts the key."""
+    access = await manager(request, tenant)
+    await keys.revoke_key(access.services.tenants, access.view, key_id)
+    await access.audit("key.revoke", key_id)
+
+
+ROUTES = [create_key, list_keys, revoke_key]

@@ -1,0 +1,54 @@
+"""Tenants and their settings, the switches among them. The tenant `_all` stands for every tenant."""
+
+from typing import Any
+
+import msgspec
+from litestar import get, patch
+from msgspec import Struct
+
+from api.access import Http, admin, manager
+from api.bodies import check_nesting
+from freshgate.control.state import View
+from freshgate.names import ALL_TENANTS, PUBLIC
+from freshgate.records.control import Tenant, TenantSettings
+
+SETTINGS = "/v1/tenants/{tenant:str}/settings"
+
+
+class SettingsReply(Struct):
+    settings: TenantSettings
+    overrides: dict[str, Any]
+    """What was set for this tenant itself, by path."""
+    prompt_template_version: str
+    """What `/v1/answers` stamps its answers with, and `allowed_prompt_versions` is compared with."""
+
+    @classmethod
+    def of(cls, view: View) -> "SettingsReply":
+        return cls(view.settings, dict(view.control.overrides), view.control.prompt_version)
+
+
+class TenantList(Struct):
+    tenants: list[Tenant]
+
+
+@get("/v1/tenants", tags=["Settings"])
+async def list_tenants(request: Http) -> TenantList:
+    return TenantList(await (await admin(request)).tenants.all())
+
+
+@get(SETTINGS, tags=["Settings"])
+async def get_settings(request: Http, tenant: str) -> SettingsReply:
+    return SettingsReply.of((await manager(request, tenant, also=(ALL_TENANTS, PUBLIC))).view)
+
+
+@patch(SETTINGS, tags=["Settings"])
+async def change_settings(request: Http, tenant: str, data: dict[str, Any]) -> SettingsReply:
+    """A merge patch, in which null restores a default. It is in force on return, even with Temporal down."""
+    access = await manager(request, tenant, create=True, also=(ALL_TENANTS, PUBLIC))
+    check_nesting(data, access.services.settings.limits.nesting)
+    view = await access.services.tenants.change_settings(tenant, data)
+    await access.audit("settings.change", detail=msgspec.json.encode(data).decode()[:2000])
+    return SettingsReply.of(view)
+
+
+ROUTES = [list_tenants, get_settings, change_settings]

@@ -1,0 +1,96 @@
+"""Cache-aside tickets: the state at the moment of a lookup, signed so that the caller can carry it."""
+
+import base64
+import hmac
+import time
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from freshgate.control.state import View
+from freshgate.errors import ForbiddenError, InvalidInputError
+from freshgate.generation.interface import Usage
+from freshgate.pipeline.exchange import Exchange, begin
+from freshgate.pipeline.grounding import declared_basis, draft_of
+from freshgate.pipeline.submission import submit
+from freshgate.records.answers import AnswerType
+from freshgate.records.decisions import Decision
+from freshgate.records.requests import DeclaredSource, Request
+from freshgate.services import Services
+
+LIFE_SECONDS = 3600
+_SIGNATURE_BYTES = 32
+
+
+class Ticket(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    request: Request
+    decision: Decision
+    born: float
+    corpus_position: int
+    policy_version: str
+    prompt_version: str
+
+
+class Entered(Struct, frozen=True, kw_only=True):
+    """A caller's own answer, and what went into it."""
+
+    text: str
+    finish_reason: str
+    sources: tuple[DeclaredSource, ...]
+    model: str | None
+    tools: tuple[str, ...]
+    fields: tuple[str, ...]
+    personal: bool
+    usage: Usage
+
+
+async def issue(services: Services, exchange: Exchange) -> str:
+    view = exchange.view
+    ticket = Ticket(
+        request=replace(exchange.request, slots={}),
+        decision=replace(exchange.decision, attempts=[]),
+        born=view.born,
+        corpus_position=(await services.corpora.at(view)).position,
+        policy_version=view.settings.policy_version,
+        prompt_version=exchange.request.prompt_version or view.settings.prompt_version,
+    )
+    body = msgspec.msgpack.encode(ticket)
+    return base64.urlsafe_b64encode(_signature(services, body) + body).decode()
+
+
+def read(services: Services, text: str) -> Ticket:
+    try:
+        raw = base64.urlsafe_b64decode(text)
+    except ValueError:
+        raw = b""
+    signature, body = raw[:_SIGNATURE_BYTES], raw[_SIGNATURE_BYTES:]
+    if not hmac.compare_digest(signature, _signature(services, body)):
+        raise InvalidInputError("the ticket wasn't issued by this gateway, or was altered")
+    ticket = msgspec.msgpack.decode(body, type=Ticket)
+    if time.time() - ticket.decision.at > LIFE_SECONDS:
+        raise InvalidInputError(f"the ticket is more than {LIFE_SECONDS} seconds old; look the question up again")
+    return ticket
+
+
+async def redeem(services: Services, view: View, ticket: Ticket, entered: Entered) -> Exchange:
+    """Queues the answer under the state that the ticket pinned, so an edit since then can't be missed."""
+    if view.born != ticket.born:
+        raise ForbiddenError("the ticket is from before the tenant was erased")
+    request = replace(ticket.request, model=entered.model or ticket.request.model, prompt_version=ticket.prompt_version)
+    exchange = begin(request, view, services.settings.limits)
+    exchange.decision = ticket.decision
+    sources = entered.sources or request.sources
+    passages = (*(request.passages or ()), *(source.text for source in sources if source.text))
+    corpus = await services.corpora.at(view)
+    basis = declared_basis(corpus, sources, passages, request.audience.scopes, ticket.corpus_position)
+    answer_type: AnswerType = "personal" if entered.personal else "tool_derived" if entered.tools else "general"
+    draft = draft_of(exchange, basis, entered.text, entered.finish_reason, entered.usage, answer_type)
+    pinned = replace(draft.answer, policy_version=ticket.policy_version)
+    await submit(services, exchange, basis, replace(draft, answer=pinned, tools=entered.tools, fields=entered.fields))
+    return exchange
+
+
+def _signature(services: Services, body: bytes) -> bytes:
+    return hmac.digest(services.secret, b"ticket" + body, "sha256")

@@ -1,0 +1,57 @@
+"""One real gateway serves the whole run, and each test gets a tenant of its own."""
+
+import re
+
+import pytest
+
+from freshgate.config import load_settings
+from tests.support.gateway import running_gateway
+from tests.support.scripted_model import ScriptedModel, prompt_text
+
+
+def quote_passage(body):
+    """The default script: the last line of the passage that shares most words with the question."""
+    prompt = prompt_text(body)
+    asked = set(re.findall(r"\w{4,}", prompt.rpartition("Question: ")[2].lower()))
+    passages = re.findall(r"<passage>\n(.*?)\n</passage>", prompt, re.DOTALL)
+    if not passages:
+        return "I don't know." if "Question: " in prompt else "Open the settings page and follow the steps there."
+    return max(passages, key=lambda text: len(asked & set(re.findall(r"\w+", text.lower())))).splitlines()[-1]
+
+
+@pytest.fixture(scope="session")
+def shared_model():
+    with ScriptedModel(quote_passage) as model:
+        yield model
+
+
+@pytest.fixture
+def model(shared_model):
+    shared_model.reset()
+    yield shared_model
+    for hold in filter(None, (shared_model.hold, shared_model.hold_midway)):
+        hold.set()
+    shared_model.reset()
+
+
+@pytest.fixture(scope="session")
+def gateway(shared_model, tmp_path_factory):
+    upstream = {"FRESHGATE_UPSTREAM_URL": shared_model.url, "FRESHGATE_UPSTREAM_MODEL": "scripted"}
+    with running_gateway(tmp_path_factory.mktemp("gateway"), **upstream) as gateway:
+        yield gateway
+
+
+@pytest.fixture
+def tenant(gateway, model):
+    yield gateway.tenant()
+    if not (model.hold or model.hold_midway):
+        gateway.settle()  # so that one test's background model calls don't count in the next
+
+
+@pytest.fixture
+async def services(gateway):
+    """The shared gateway's stores, opened in this process."""
+    from freshgate.services import open_services
+
+    async with open_services(load_settings(gateway.role_env)) as services:
+        yield services

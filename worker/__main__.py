@@ -1,0 +1,27 @@
+"""Runs the worker until SIGTERM or Ctrl-C."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+
+from freshgate.config import load_settings
+from freshgate.errors import SetupError
+from freshgate.logs import configure_logging
+from worker.running import work
+
+
+async def main() -> None:
+    working = asyncio.create_task(work(load_settings()))
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(stop, working.cancel)
+    with suppress(asyncio.CancelledError):
+        await working
+
+
+if __name__ == "__main__":
+    configure_logging("worker")
+    try:
+        asyncio.run(main())
+    except SetupError as error:
+        sys.exit(str(error))

@@ -1,0 +1,94 @@
+"""Starts a workflow for each queued job, and `StoreAnswers` while the outbox holds anything.
+
+Every worker runs one. They give a job the same workflow id, so it runs once, and any of them sees it to its end.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from functools import partial
+
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError
+
+from freshgate.errors import UnavailableError
+from freshgate.services import Services
+from freshgate.stores.jobs import Claim
+from freshgate.stores.temporal import search_attributes
+
+POLL_SECONDS = 0.1
+BATCH_SECONDS = 0.5
+"""`StoreAnswers` starts at most this often, so that a busy gateway stores in batches."""
+JOBS_AT_ONCE = 32
+_TIMEOUT = timedelta(seconds=10)
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, services: Services, client: Client) -> None:
+        self._services = services
+        self._client = client
+        self._task_queue = services.settings.temporal.task_queue
+        self._watched: dict[str, asyncio.Task[None]] = {}
+
+    async def run(self) -> None:
+        try:
+            await asyncio.gather(_repeat(self._store), _repeat(self._start_jobs))
+        finally:
+            for watching in self._watched.values():
+                watching.cancel()
+
+    async def _store(self) -> None:
+        if oldest := await self._services.outbox.oldest(1):
+            handle = await self._client.start_workflow(
+                "StoreAnswers",
+                id=f"store-answers/{next(iter(oldest))}",
+                task_queue=self._task_queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                static_summary="Check and store a batch of fresh answers",
+                rpc_timeout=_TIMEOUT,
+            )
+            await asyncio.gather(handle.result(), asyncio.sleep(BATCH_SECONDS - POLL_SECONDS))
+
+    async def _start_jobs(self) -> None:
+        self._watched = {nonce: watching for nonce, watching in self._watched.items() if not watching.done()}
+        for claim in await self._services.jobs.claim(JOBS_AT_ONCE):
+            if claim.nonce not in self._watched:
+                self._watched[claim.nonce] = asyncio.create_task(_attempt(partial(self._see_through, claim)))
+
+    async def _see_through(self, claim: Claim) -> None:
+        job = claim.job
+        handle = await self._client.start_workflow(
+            job.workflow,
+            job.argument,
+            id=job.id,
+            task_queue=self._task_queue,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            search_attributes=search_attributes(job.tenant, job.freshness_class),
+            static_summary=job.summary,
+            start_signal=job.signal or None,
+            start_signal_args=[] if job.signal_argument is None else [job.signal_argument],
+            rpc_timeout=_TIMEOUT,
+        )
+        if not job.detached:
+            try:
+                await handle.result()
+            except WorkflowFailureError as error:
+                log.error("the workflow %s failed: %s", job.id, error.cause)
+        await self._services.jobs.finish(claim)
+
+
+async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await _attempt(step)
+        await asyncio.sleep(POLL_SECONDS)
+
+
+async def _attempt(step: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await step()
+    except (UnavailableError, RPCError, WorkflowFailureError) as error:
+        log.warning("will try again: %s", error)
+        await asyncio.sleep(1)
