@@ -43,9 +43,11 @@ class InvalidationActivities(Activities):
                 stale, exact_keys = [], []
                 for wording, vector in await catalogue.wordings_with_vectors(tenant, keys[start : start + PAGE]):
                     answer = wording.answer
-                    if answer and answer.quality_status != "invalidated":
+                    if answer and answer.quality_status != "invalidated":  # noqa: SIM102
                         if not (await check_sources(services, view, answer)).passed:
-                            stale.append((replace(wording, answer=replace(answer, quality_status="invalidated")), vector))
+                            stale.append(
+                                (replace(wording, answer=replace(answer, quality_status="invalidated")), vector)
+                            )
                             exact_keys.append(answer.exact_key(wording.audience_id))
                 await catalogue.write(tenant, wordings=stale)
                 await services.exact.evict(tenant, exact_keys)

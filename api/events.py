@@ -20,4 +20,10 @@ def event_stream(events: AsyncGenerator[bytes], headers: dict[str, str]) -> Resp
     async def close() -> None:
         await events.aclose()
 
-    return Stream(events, media_type="text/event-stream", headers=headers | unbuffered, status_code=200, background=BackgroundTask(close))
+    return Stream(
+        events,
+        media_type="text/event-stream",
+        headers=headers | unbuffered,
+        status_code=200,
+        background=BackgroundTask(close),
+    )

@@ -26,28 +26,32 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class RedisSettings(Section):
+class RedisSettings(Section, frozen=True):
     url: str = ""
     deadline_seconds: Seconds = 2.0
 
 
-class TemporalSettings(Section):
+class TemporalSettings(Section, frozen=True):
     address: str = ""
     namespace: str = "default"
     task_queue: str = "freshgate"
     ui_url: str = ""
     tls: bool = False
     api_key: str = ""
+    ca_file: str = ""
+    cert_file: str = ""
+    key_file: str = ""
+    server_name: str = ""
 
 
-class LanceSettings(Section):
+class LanceSettings(Section, frozen=True):
     uri: str = ""
     """A folder or `s3://bucket/path`. Empty means `lancedb` in the data folder."""
     storage_options: dict[str, str] = field(default_factory=dict)
     deadline_seconds: Seconds = 10.0
 
 
-class Limits(Section):
+class Limits(Section, frozen=True):
     body_bytes: Count = 4_000_000
     nesting: Count = 32
     question_chars: Count = 8_000
@@ -64,7 +68,7 @@ class Limits(Section):
     """A lookup that takes longer becomes a model call."""
 
 
-class Settings(Section):
+class Settings(Section, frozen=True):
     host: str = "127.0.0.1"
     port: Port = 8080
     api_processes: Count = 1
@@ -94,9 +98,11 @@ def load_settings(environ: Mapping[str, str] = os.environ) -> Settings:
     except (OSError, ValueError) as error:
         raise SetupError(f"can't read {path}: {error}") from error
     try:
-        return msgspec.convert(_overridden(values, Settings, "FRESHGATE", environ), Settings, strict=False)
+        settings = msgspec.convert(_overridden(values, Settings, "FRESHGATE", environ), Settings, strict=False)
     except msgspec.ValidationError as error:
         raise SetupError(f"a setting in {path} or a FRESHGATE_ variable is wrong: {error}") from error
+    folders = {name: str(Path(getattr(settings, name)).expanduser()) for name in ("data_dir", "cache_dir")}
+    return msgspec.structs.replace(settings, **folders)
 
 
 def _overridden(values: Any, section: type[Struct], prefix: str, environ: Mapping[str, str]) -> Any:

@@ -7,7 +7,9 @@ from typing import Any
 
 
 def modules_of(package: ModuleType) -> list[ModuleType]:
-    return [importlib.import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__)]
+    return [
+        importlib.import_module(f"{package.__name__}.{each.name}") for each in pkgutil.iter_modules(package.__path__)
+    ]
 
 
 def gathered(package: ModuleType, name: str) -> list[Any]:

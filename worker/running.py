@@ -21,7 +21,9 @@ from worker.dispatcher import Dispatcher
 from worker.schedules import ensure_schedules
 
 HEARTBEAT_SECONDS = 2
-RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("msgspec", "activities", "freshgate"))
+RUNNER = SandboxedWorkflowRunner(
+    SandboxRestrictions.default.with_passthrough_modules("msgspec", "activities", "freshgate")
+)
 log = logging.getLogger(__name__)
 
 

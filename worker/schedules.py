@@ -38,7 +38,11 @@ async def ensure_schedules(client: Client, settings: Settings, wanted: Sequence[
 
 def _schedule(recurring: Recurring, task_queue: str) -> Schedule:
     action = ScheduleActionStartWorkflow(
-        recurring.workflow, args=recurring.arguments, id=recurring.id, task_queue=task_queue, static_summary=recurring.summary
+        recurring.workflow,
+        args=recurring.arguments,
+        id=recurring.id,
+        task_queue=task_queue,
+        static_summary=recurring.summary,
     )
     spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(recurring.every)])
     return Schedule(action, spec, SchedulePolicy(catchup_window=timedelta(minutes=1)))

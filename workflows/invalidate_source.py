@@ -10,7 +10,9 @@ from workflows.options import STEP
 class InvalidateSource:
     @workflow.run
     async def run(self, sweep: Sweep) -> Swept:
-        swept: Swept = await workflow.execute_activity_method(InvalidationActivities.revalidate_dependants, sweep, **STEP)
+        swept: Swept = await workflow.execute_activity_method(
+            InvalidationActivities.revalidate_dependants, sweep, **STEP
+        )
         return swept
 
 

@@ -85,7 +85,9 @@ def _split(chat: Chat, body: dict[str, Any], messages: list[dict[str, Any]], tex
     question = texts[-1] if options.question is None else options.question
     given = tuple(source.text for source in options.sources if source.text)
     cut = sorted({*options.volatile, *given}, key=len, reverse=True)
-    earlier = [(message | {"content": _without(text, cut)}) for message, text in zip(messages[:-1], texts, strict=False)]
+    earlier = [
+        (message | {"content": _without(text, cut)}) for message, text in zip(messages[:-1], texts, strict=False)
+    ]
     system = [message for message in earlier if message.get("role") in _INSTRUCTING]
     history = len(system) < len(earlier)
     # With declared sources, whatever surrounds the question is the caller's passages, and the sources stand for it.
@@ -99,7 +101,9 @@ def _split(chat: Chat, body: dict[str, Any], messages: list[dict[str, Any]], tex
         "message": [around, {name: value for name, value in messages[-1].items() if name != "content"}],
         "sources": bool(options.sources),
     }
-    dropped = [text for message, text in zip(messages[:-1], texts, strict=False) if message.get("role") not in _INSTRUCTING]
+    dropped = [
+        text for message, text in zip(messages[:-1], texts, strict=False) if message.get("role") not in _INSTRUCTING
+    ]
     personal = _particulars(dropped, [texts[-1], *(each["content"] for each in system)]) if options.standalone else ()
     return msgspec.structs.replace(
         chat,

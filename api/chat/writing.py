@@ -50,7 +50,12 @@ async def chunks(exchange: Exchange, deltas: AsyncGenerator[Delta], include_usag
 
 def _head(exchange: Exchange, kind: str) -> dict[str, Any]:
     decision = exchange.decision
-    return {"id": f"chatcmpl-{decision.id}", "object": kind, "created": int(decision.at), "model": exchange.request.model}
+    return {
+        "id": f"chatcmpl-{decision.id}",
+        "object": kind,
+        "created": int(decision.at),
+        "model": exchange.request.model,
+    }
 
 
 def _choice(delta: dict[str, str], finish_reason: str | None) -> dict[str, Any]:

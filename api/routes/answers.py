@@ -40,7 +40,9 @@ class Question(Asking, kw_only=True):
             return None, (), ()
         chunks = [Chunk(text=chunk) if isinstance(chunk, str) else chunk for chunk in self.context]
         texts = tuple(dict.fromkeys(chunk.text for chunk in chunks))
-        sources = tuple(DeclaredSource(id=chunk.source_id, version=chunk.version) for chunk in chunks if chunk.source_id)
+        sources = tuple(
+            DeclaredSource(id=chunk.source_id, version=chunk.version) for chunk in chunks if chunk.source_id
+        )
         cited = sorted({source.id for source in sources})
         return texts, sources, (("context", digest(sorted(texts), cited)[:32]),)
 

@@ -59,7 +59,10 @@ async def chat_completions(request: Http, data: dict[str, Any]) -> Response[dict
 async def models(request: Http) -> dict[str, Any]:
     """The configured model, and those that the key's tenant allows."""
     access = await any_key(request)
-    names = [services_of(request).settings.upstream.model_name, *(access.view.settings.allowed_models if access else ())]
+    names = [
+        services_of(request).settings.upstream.model_name,
+        *(access.view.settings.allowed_models if access else ()),
+    ]
     listed = [{"id": name, "object": "model", "created": 0, "owned_by": "freshgate"} for name in dict.fromkeys(names)]
     return {"object": "list", "data": listed}
 

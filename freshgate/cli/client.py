@@ -35,7 +35,8 @@ class Client:
         key = os.environ.get("FRESHGATE_KEY") or settings.admin_key or (running and running.admin_key)
         if not key:
             raise SetupError(
-                f"no gateway is running on {settings.data_dir}; start `freshgate up`, or set FRESHGATE_URL and FRESHGATE_KEY"
+                f"no gateway is running on {settings.data_dir}; "
+                "start `freshgate up`, or set FRESHGATE_URL and FRESHGATE_KEY"
             )
         return cls(url, key)
 

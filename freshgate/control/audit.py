@@ -25,5 +25,7 @@ def actions(services: Services) -> Collection[Action]:
 
 
 async def record(services: Services, tenant: str, actor: str, action: str, subject: str = "", detail: str = "") -> None:
-    entry = Action(id=new_id(), at=time.time(), tenant=tenant, actor=actor, action=action, subject=subject, detail=detail)
+    entry = Action(
+        id=new_id(), at=time.time(), tenant=tenant, actor=actor, action=action, subject=subject, detail=detail
+    )
     await actions(services).put(tenant, entry.id, entry)

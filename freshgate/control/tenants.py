@@ -80,7 +80,7 @@ class Tenants:
         except UnavailableError:
             tokens = None
         control = await mirror.at(tokens and tokens.control)
-        return control.tenant and View(tenant, control.tenant.created_at, tokens, control)
+        return View(tenant, control.tenant.created_at, tokens, control) if control.tenant else None
 
     async def _load(self, tenant: str, _: Control) -> Control:
         heads = await self.log.heads(one_of("tenant", [tenant, ALL_TENANTS]), ["body"])

@@ -30,7 +30,7 @@ async def from_redis(services: Services, exchange: Exchange, tokens: Tokens) -> 
 async def from_record(services: Services, exchange: Exchange, tokens: Tokens, index: AudienceIndex) -> Entry | None:
     """Finds what Redis has lost or outdated, and puts it back there."""
     known = await index.wording(wording_key(exchange.audience_id, exchange.normalised))
-    intent = known and index.intents.get(known.intent_id)
+    intent = index.intents.get(known.intent_id) if known else None
     if known is None or intent is None:
         return None
     if intent.answer and (known.approved or intent.answer.normalised_question == exchange.normalised):
@@ -39,7 +39,7 @@ async def from_record(services: Services, exchange: Exchange, tokens: Tokens, in
         return None
     else:
         wording = await services.catalogue.wordings.get(exchange.view.tenant, known.key)
-        answer = wording and wording.answer
+        answer = wording.answer if wording else None
     if answer is None:
         return None
     if not await passes_gate(services, exchange, "exact", answer, intent.id, refreshable=answer is intent.answer):

@@ -20,7 +20,7 @@ PUBLIC_PREFIX = f"{PUBLIC}/"
 
 def corpus_stamp(view: View) -> str | None:
     """Equal stamps mean the same corpus. None is equal to nothing."""
-    token = view.tokens and view.tokens.corpus
+    token = view.tokens.corpus if view.tokens else None
     return token and f"{token}{'+public' * view.settings.public_content}"
 
 

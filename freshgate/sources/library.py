@@ -87,7 +87,7 @@ class Library:
             if edit.sequence is not None and edit.sequence <= old.rank:
                 results.append(Edited(old.value, changed=False, outdated=True))
                 continue
-            source = edit.content and await self._built(tenant, edit.source_id, edit.content, old)
+            source = await self._built(tenant, edit.source_id, edit.content, old) if edit.content else None
             results.append(Edited(source, changed=source is not old.value))
             if source is not old.value or edit.sequence:
                 rows[edit.source_id] = Row(edit.source_id, source, rank=edit.sequence or old.rank)

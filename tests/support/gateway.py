@@ -67,7 +67,10 @@ class Gateway:
     def role_env(self):
         """What another API process, worker or in-process `open_services` needs to join this gateway."""
         running = self.running
-        return self.env | {"FRESHGATE_REDIS_URL": running.redis_url, "FRESHGATE_TEMPORAL_ADDRESS": running.temporal_address}
+        return self.env | {
+            "FRESHGATE_REDIS_URL": running.redis_url,
+            "FRESHGATE_TEMPORAL_ADDRESS": running.temporal_address,
+        }
 
     def settle(self):
         eventually(lambda: self.http.get("/v1/status").json().get("pending") == 0)
