@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import aiohttp
 import msgspec
@@ -18,8 +19,6 @@ from freshgate.generation.tenancy import marks_of, outgoing_body
 logger = logging.getLogger(__name__)
 
 MAX_PIECE_BYTES = 32_000_000
-# Uvicorn and llama.cpp drop an idle connection after 5 s, and a POST that races with that can't be retried safely.
-KEEP_ALIVE_SECONDS = 4
 
 
 class ChatServer:
@@ -32,9 +31,16 @@ class ChatServer:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
+        return self._open_session(keep_alive=True)
+
+    @cached_property
+    def _unpooled_session(self) -> aiohttp.ClientSession:
+        return self._open_session(keep_alive=False)
+
+    def _open_session(self, *, keep_alive: bool) -> aiohttp.ClientSession:
         settings = self._settings
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            connector=aiohttp.TCPConnector(limit=0, force_close=not keep_alive),
             timeout=aiohttp.ClientTimeout(connect=settings.connect_seconds, sock_read=settings.silence_seconds),
             headers={"Authorization": f"Bearer {settings.api_key}"} if settings.api_key else None,
             cookie_jar=aiohttp.DummyCookieJar(),  # a cookie would tie one tenant's requests to another's
@@ -47,10 +53,9 @@ class ChatServer:
         if body.get("stream") and self._settings.stream_usage:
             options = body.get("stream_options")
             body["stream_options"] = (options if isinstance(options, dict) else {}) | {"include_usage": True}
-        payload = aiohttp.BytesPayload(msgspec.json.encode(body), content_type="application/json")
         reader = ReplyReader()
         with _transport_errors():
-            async with self._session.post(self._completions_url, data=payload, allow_redirects=False) as response:
+            async with await self._post(msgspec.json.encode(body)) as response:
                 if response.status != 200:
                     # A validation error may quote the whole request.
                     data = (await _whole(response)).replace(marks.salt.encode(), b"...")
@@ -64,17 +69,30 @@ class ChatServer:
                     reader.require_finished()
                     yield delta
 
+    async def _post(self, body: bytes) -> aiohttp.ClientResponse:
+        """A server may close a pooled connection as it is reused, as llama.cpp does after every stream."""
+        options: dict[str, Any] = {
+            "data": body,
+            "headers": {"Content-Type": "application/json"},
+            "allow_redirects": False,
+        }
+        try:
+            return await self._session.post(self._completions_url, **options)
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError):
+            return await self._unpooled_session.post(self._completions_url, **options)
+
     async def is_healthy(self) -> bool:
         """A server with no `/models` route still counts: it answered."""
         timeout = aiohttp.ClientTimeout(total=self._settings.connect_seconds)
         try:
-            async with self._session.get(self._models_url, timeout=timeout, allow_redirects=False) as response:
+            async with self._unpooled_session.get(self._models_url, timeout=timeout, allow_redirects=False) as response:
                 return response.status < 500
         except (aiohttp.ClientError, TimeoutError):
             return False
 
     async def close(self) -> None:
         await self._session.close()
+        await self._unpooled_session.close()
 
 
 async def _whole(response: aiohttp.ClientResponse) -> bytes:

@@ -161,6 +161,13 @@ async def test_closing_the_iterator_cancels_the_generation(model):
     assert model.cancelled == 1
 
 
+async def test_a_connection_that_closes_before_any_reply_is_replaced_once(model):
+    model.hang_ups = 1
+    assert text_of(await ask(model.url, prompt())) == "It left on  Monday.\n"
+    model.hang_ups = 3
+    assert ((await failure(model)).status, model.hang_ups) == (502, 1)
+
+
 async def test_a_silent_server_is_a_504(model):
     model.hold = threading.Event()
     assert (await failure(model, silence_seconds=0.05)).status == 504

@@ -37,6 +37,7 @@ class ScriptedModel:
         self.status = 200  # anything else is sent with an OpenAI error body
         self.retry_after = None
         self.cut = False  # drops the connection halfway through the reply
+        self.hang_ups = 0  # how many requests to drop unanswered, as on a stale connection
         self.raw = None  # bytes to send as the whole body
         self.hold = None  # a threading.Event that the reply waits for before it starts
         self.hold_midway = None  # and one that a stream waits for after its first word
@@ -92,7 +93,10 @@ class _Exchange(BaseHTTPRequestHandler):
 
     def _answer(self, body):
         model = self.model
-        if model.raw is not None:
+        if model.hang_ups:
+            model.hang_ups -= 1
+            self.close_connection = True
+        elif model.raw is not None:
             self._send(model.status, model.raw)
         elif model.status != 200:
             error = {"message": f"scripted {model.status}", "type": "scripted_error", "param": None, "code": None}
