@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -32,6 +33,9 @@ COLUMN_NAMES = {
 }
 """For each field, the columns that hold it, the likeliest first."""
 _MOST_NESTING = 3
+_LISTS = {"data", "rows", "items", "records", "results", "logs", "requests", "questions"}
+_ONE_OBJECT = re.compile(r"\s*+\{(?:\r?\n|[^\n]*+\s*+\Z)")
+_NOT_A_NUMBER = re.compile(r'": ?(?:NaN|-?Infinity)(?=\s*[,}])')  # Python writes these, though JSON has none
 _key = lru_cache(maxsize=4096)(column_key)
 
 _Record = tuple[int, Mapping[str, object] | None]
@@ -105,6 +109,8 @@ def _records(text: str, format: Format, names: Mapping[str, list[str]]) -> Itera
         return ((number, {"question": line}) for number, line in numbered)
     if (items := _json_array(text)) is not None:
         return ((number, _fields(item)) for number, item in enumerate(items, 1))
+    if re.match(r"\s*+\{\r?\n", text):  # indented objects one after another, as jq prints them
+        return ((number, _fields(item)) for number, item in enumerate(re.split(r"\n(?=\{)", text.strip()), 1))
     return ((number, _fields(line.removesuffix(","))) for number, line in numbered)
 
 
@@ -115,7 +121,12 @@ def _with_time_of_day(cells: dict[str, str]) -> dict[str, str]:
 
 
 def _json_array(text: str) -> list[msgspec.Raw] | None:
-    """The records of a file that is one array. Their place in it stands for their line."""
+    """The records of a file that is one array, bare or as an API's reply holds it. Their place stands for"
+    " their line."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        reply = msgspec.json.decode(text, type=dict[str, msgspec.Raw]) if _ONE_OBJECT.match(text) else {}
+        for name in reply.keys() & _LISTS:
+            return msgspec.json.decode(reply[name], type=list[msgspec.Raw])
     if not re.match(r"\s*+\[\s*+(?:[{\"\]])", text):
         return None
     try:
@@ -129,7 +140,7 @@ def _json_array(text: str) -> list[msgspec.Raw] | None:
 def _fields(json: str | msgspec.Raw) -> dict[str, object] | None:
     """Each value under its path, such as request_user, and under its own name where nothing outer has it."""
     try:
-        record = msgspec.json.decode(json)
+        record = msgspec.json.decode(_NOT_A_NUMBER.sub('":null', json) if isinstance(json, str) else json)
     except (msgspec.DecodeError, RecursionError):
         return None
     if not isinstance(record, dict):

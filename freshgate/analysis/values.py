@@ -66,7 +66,7 @@ def _time(line: int, text: str, day_first: bool) -> float:
 def _counted_time(number: float) -> float:
     """Days as spreadsheets count them, or Unix time in seconds, or in a thousandth, millionth or billionth of one."""
     if _SPREADSHEET_DAYS[0] <= number <= _SPREADSHEET_DAYS[1]:
-        return round((number - _SPREADSHEET_DAYS[0]) * 86400)
+        return round((number - _SPREADSHEET_DAYS[0]) * 86400, 0)
     for unit in (1, 1e3, 1e6, 1e9):
         if 1e8 <= number / unit < 1e10:
             return number / unit

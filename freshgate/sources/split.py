@@ -81,7 +81,7 @@ def _from_html(html: str) -> tuple[str, str]:
     for image in soup.select("img"):
         image.replace_with(str(image.get("alt") or ""))
     try:
-        return title, _TO_MARKDOWN.convert_soup(soup)
+        return title, _TO_MARKDOWN.convert_soup(soup).replace("\u00a0", " ")
     except RecursionError as error:
         raise InvalidInputError("The HTML is nested too deeply to read. Check it for tags left open.") from error
 

@@ -1,0 +1,103 @@
+"""`freshgate analyze`: what a cache would save on a request log."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from freshgate.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from freshgate.analysis.log import Log
+    from freshgate.analysis.report import Report
+
+_OTHER_FIELDS = ("answer", "tenant", "time", "cost")
+_OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+def _positive(most: float) -> Callable[[click.Context, click.Parameter, float | None], float | None]:
+    def check(_context: click.Context, _parameter: click.Parameter, value: float | None) -> float | None:
+        if value is not None and not 0 < value <= most:  # unlike click's ranges, this also refuses nan
+            raise click.BadParameter(f"must be above 0 and at most {most:,g}")
+        return value
+
+    return check
+
+
+def _column_options(function: Callable[..., None]) -> Callable[..., None]:
+    for field in reversed(_OTHER_FIELDS):
+        explained = f"The {field}'s column, or '' to leave it unread."
+        function = click.option(f"--{field}-column", metavar="NAME", help=explained)(function)
+    return function
+
+
+@click.command("analyze", context_settings={"show_default": True})
+@click.argument("log", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--html", type=_OUTPUT, help="Write the report as one HTML page.")
+@click.option("--json", type=_OUTPUT, help="Write the report as JSON.")
+@click.option("--catalogue", type=_OUTPUT, help="Write a draft catalogue, as .yaml or .csv.")
+@click.option("--column", "question_column", metavar="NAME", help="The question's column, where it isn't found.")
+@_column_options
+@click.option("--format", type=click.Choice(["table", "json", "lines"]), help="Where the file's name misleads.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates such as 01/02/2026.")
+@click.option("--tenant", metavar="NAME", help="Analyse only this tenant's requests.")
+@click.option("--ignore-system-prompts", is_flag=True, help="Let requests with different system prompts share answers.")
+@click.option("--refresh-hours", default=24.0, callback=_positive(87_600), help="How long an answer is kept.")
+@click.option("--days", type=float, callback=_positive(3650), help="The span of a log that has no times.")
+@click.option(
+    "--cost", type=float, callback=_positive(10_000), help="The cost of a request that the log gives none for."
+)
+@click.option("--currency", default="$", help="The sign to show before amounts.")
+@click.option("--top", default=50, type=click.IntRange(1, 5000), help="How many intents to list and draft.")
+def command(log: Path, **given: Any) -> None:
+    """Estimate what a cache would save on a request log. Needs no server.
+
+    LOG is CSV, TSV, JSON Lines (OpenAI-style request logs too), a JSON array, or one question a line.
+    """
+    from freshgate.analysis.output import check_outputs, print_summary, write_outputs
+
+    outputs = {kind: given[kind] for kind in ("html", "json", "catalogue") if given[kind]}
+    check_outputs(log, outputs)
+    requests = _read(log, given)
+    tenants = {request.tenant for request in requests.requests}
+    if "catalogue" in outputs and len(tenants) > 1:
+        raise InvalidInputError(
+            f"A catalogue belongs to one tenant, and the log has {len(tenants)}. Give --tenant NAME."
+        )
+    report = _analysed(log.name, requests, given)
+    print_summary(report, given["currency"])
+    write_outputs(report, outputs, given["currency"])
+
+
+def _read(path: Path, given: dict[str, Any]) -> Log:
+    from msgspec.structs import replace
+
+    from freshgate.analysis.log import read_log
+
+    named = {field: given[f"{field}_column"] for field in ("question", *_OTHER_FIELDS)}
+    columns = {field: name for field, name in named.items() if name is not None}
+    log = read_log(path, columns, given["format"], given["date_order"])
+    requests = [request for request in log.requests if given["tenant"] in (None, request.tenant)]
+    if not requests:
+        raise InvalidInputError(f"{path} has no requests from the tenant {given['tenant']!r}.")
+    if given["ignore_system_prompts"]:
+        requests = [replace(request, system="") for request in requests]
+    return replace(log, requests=requests)
+
+
+def _analysed(name: str, log: Log, given: dict[str, Any]) -> Report:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from freshgate.analysis.report import Options, analyse
+    from freshgate.config import load_settings
+    from freshgate.models import load_encoder
+
+    settings = load_settings()
+    options = Options(refresh_hours=given["refresh_hours"], days=given["days"], cost=given["cost"], top=given["top"])
+    encoder = load_encoder(settings)
+    with Progress(console=Console(stderr=True)) as progress:
+        return analyse(name, log, options, encoder, lambda items, step: progress.track(items, description=step))
