@@ -3,16 +3,27 @@
 import re
 import unicodedata
 
+from freshgate.matching import english
+
 _YOU = r"(?:you|u|someone|somebody|anyone|anybody)"
 _TELL = r"(?:tell(?:ing)? me|let(?:ting)? me know|show(?:ing)? me|remind me|explain(?:ing)?(?: to me)?|advise|clarify)"
 _QUESTION_FOLLOWS = r"[,:]? (?:(?:if|whether)\b|(?=(?:how|what|when|where|why|which|who)\b))"
+_STARTERS = "|".join(sorted(english.QUESTION_WORDS | english.AUXILIARIES | english.CLAUSE_OPENERS))
+# "OK button is missing" and "Hello Kitty gift cards" open with no courtesy.
+_SENTENCE_FOLLOWS = rf"(?=[,.:;!?]| [–—-]| (?:{_STARTERS}|i|my|we|the|so|just|quick|hi|hey)\b| (?:what|how|where)s\b)"
+# Nor is there one in "how do I say thank you" or "what does literally mean".
+_NOT_CITED = (
+    "".join(f"(?<!\\b{word})" for word in ("say", "word", "spell", "[Tt]ranslate", "[Dd]efine", "of")) + "(?<!:)"
+)
 _OPENINGS = (
     r"(?:dear|hi|hello|hey) "
     r"(?:(?:customer )?(?:support|service)(?: team)?|help ?desk|sir(?: or madam)?|madam)(?=[,.!:])",
     r"(?:hi|hello|hey|hiya|greetings|good (?:morning|afternoon|evening|day))"
-    r"(?: (?:there|team|all|folks|everyone))?\b(?!-)",
+    rf"(?: (?:there|team|all|folks|everyone))?{_SENTENCE_FOLLOWS}",
     r"(?:one|just one|one last|one more|another|last) (?:thing|question)(?=[,.:!])",
-    r"(?:so like|so|ok(?:ay)?|alright|oh|yeah|anyway|btw|by the way|out of curiosity|excuse me|pardon me)\b(?!-)",
+    rf"(?:so like|so|ok(?:ay)?|alright|oh|yeah){_SENTENCE_FOLLOWS}",
+    r"(?:hi|anyway|btw|by the way|(?:just )?out of (?:curiosity|interest)|excuse me|pardon me)"
+    r"\b(?![-'])(?! (?-i:[A-Z]))",
     r"(?:well|right|like|look|yes|also|now|and)(?=,)",
     r"(?:(?:i'?m|i am) )?(?:sorry|apologies)(?: (?:to|for) (?:bother|troubl|disturb|ask)\w*(?: you)?)?"
     r"(?:,? but\b|(?=[,.!]))",
@@ -40,16 +51,19 @@ _CLOSINGS = (
 )
 _OPENING = re.compile(rf"(?:{'|'.join(_OPENINGS)})[\s,.:;!?–—-]*", re.IGNORECASE)
 _CLOSING = re.compile(
-    rf"(?:(?<=[?.!])|[,;]|(?= thanks| thank you| thx)) ?(?:{'|'.join(_CLOSINGS)})[ .!?]*$", re.IGNORECASE
+    rf"(?:(?<=[?.!])|[,;]|{_NOT_CITED}(?= thanks| thank you| thx)) ?(?:{'|'.join(_CLOSINGS)})[ .!?]*$", re.IGNORECASE
 )
 # Lower case only, apart from the first word: "ER" and "Kindly" in mid-sentence are names.
 _FILLERS = r"please|pls|plz|kindly|u+m+|u+h+|erm|hm+|actually|basically|honestly|literally"
-_FILLER = re.compile(rf"(?:(?:^|(?<=[.!?] ))(?i:{_FILLERS})|,? (?:{_FILLERS})|, (?:like|you know|er)(?=,))\b(?!-),?")
+_FILLER = re.compile(
+    rf"(?:(?:^|(?<=[.!?] ))(?i:{_FILLERS})|{_NOT_CITED}(?!(?<=does) \w+ mean),? (?:{_FILLERS})"
+    r"|, (?:like|you know|er)(?=,))\b(?!-),?"
+)
 _EMPHASIS = re.compile(
     r"(?<=\w),? (?:exactly|at all|anyway|by any chance|lol)(?=[?.!]*$)|(?<=\b[Ii]) even\b"
     r"|(?:(?<=\b[Hh]ow)|(?<=\b[Ww]hat)|(?<=\b[Ww]hen)|(?<=\b[Ww]here)) (?:exactly|on earth)\b"
 )
-_MOST_COURTESIES = 8
+_MOST_COURTESIES = 10
 
 
 def strip_courtesies(text: str) -> str:
@@ -57,10 +71,9 @@ def strip_courtesies(text: str) -> str:
     whole = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").split())
     bare = whole
     for _ in range(_MOST_COURTESIES):
-        shorter = _EMPHASIS.sub("", _FILLER.sub("", bare))
+        opening = _OPENING.match(bare)
+        shorter = bare[opening.end() :] if opening else _EMPHASIS.sub("", _FILLER.sub("", bare))
         shorter = _CLOSING.sub("", " ".join(shorter.split()).lstrip(",.!: "))
-        if opening := _OPENING.match(shorter):
-            shorter = shorter[opening.end() :]
         if shorter == bare:
             break
         bare = shorter

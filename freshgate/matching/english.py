@@ -39,7 +39,7 @@ FUNCTION_WORDS = (
 # They frame a request without narrowing it: "is there a way to", "what steps do I need to follow".
 LIGHT_WORDS = _words(
     "able allowed permitted possible way ways steps process procedure need needs needed want wants wanted like "
-    "know tell get gets got getting go going help find see follow try trying just really exactly even ever "
+    "know learn tell get gets got getting go going help find see follow try trying just really exactly even ever "
     "quite simply currently maybe perhaps possibly anyway please"
 )
 

@@ -1,9 +1,10 @@
-"""Differences between two questions that can be seen without a model, in tens of microseconds.
+"""Differences between two questions that can be seen without a model.
 
 Look-alikes differ in a word or two and embed almost identically, so these are found by rule. Finding no
 difference doesn't make two questions the same: that is for the verifier, or for evidence, to say.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import combinations, pairwise, product
 from typing import Literal
@@ -19,6 +20,8 @@ _MOST_WORDS = 40
 """How far into a question the checks that pair its words up will look."""
 _PERSONS = {"i": "i", "me": "i", "you": "you"}
 _PIVOTS = english.PREPOSITIONS - {"of", "for", "in", "on", "at"} | {"before", "after"}
+_MUST = re.compile(r"must|should|do (?:i|we|you) (?:have|need) to|is it (?:required|mandatory|necessary|compulsory)")
+_MAY = re.compile(r"(?:can|may|could) (?:i|we)\b|is it (?:possible|allowed|permitted)|am i (?:allowed|permitted|able)")
 _PREFIX_PAIRS = [
     *((prefix, "") for prefix in english.NEGATING_PREFIXES),
     *(tuple(sorted(pair)) for pair in english.OPPOSED_PREFIXES),
@@ -78,7 +81,7 @@ def _names_missing(a: Phrasing, b: Phrasing) -> list[str]:
         is_spelled_out = len(name) > 1 and name.isupper() and word in initials
         return stem(word) in b.stems or word in spaced_otherwise or is_spelled_out
 
-    return [name for name in a.names if not is_present(name)]
+    return [name for name in a.names if name not in b.names and not is_present(name)]
 
 
 def _negation(a: Phrasing, b: Phrasing) -> str:
@@ -153,11 +156,12 @@ def _mirrored(a: Phrasing, b: Phrasing) -> Iterator[tuple[str, str, str]]:
     if len(a.terms ^ b.terms) > 2:
         return
     roots_a, roots_b = ([_PERSONS.get(root, root) for root in each.stems[:_MOST_WORDS]] for each in (a, b))
+    only_order_differs = {*roots_a} ^ {*roots_b} <= set(map(stem, english.AUXILIARIES))
     shared = [
         (place, roots_b.index(root))
         for place, root in enumerate(roots_a)
         if roots_a.count(root) == roots_b.count(root) == 1
-        and (carries_content(a.words[place]) or root in _PIVOTS or (root in _PERSONS and a.terms == b.terms))
+        and (carries_content(a.words[place]) or root in _PIVOTS or (root in _PERSONS and only_order_differs))
     ]
     for (i, there_i), (j, there_j), (k, there_k) in combinations(shared, 3):
         if there_i > there_j > there_k:
@@ -168,6 +172,9 @@ def _mirrored(a: Phrasing, b: Phrasing) -> Iterator[tuple[str, str, str]]:
 
 
 def _question(a: Phrasing, b: Phrasing) -> str:
+    lines = [" ".join(each.words) for each in (a, b)]
+    if any(map(_MUST.match, lines)) and any(map(_MAY.match, lines)):
+        return "one asks what is required and the other what is allowed"
     return _against(sorted(a.asks), sorted(b.asks)) if a.asks and b.asks and not a.asks & b.asks else ""
 
 

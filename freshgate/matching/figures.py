@@ -19,7 +19,7 @@ _DAYS = "monday tuesday wednesday thursday friday saturday sunday today tonight 
 _UNITS = (
     "second/sec ms minute/min hour/hr/h day night week/wk month/mo year/yr percent/% am pm "
     "dollar/$/usd euro/€/eur pound/£/gbp yen/¥/jpy rupee/₹/inr cent "
-    "mg/milligram g/gram kg/kilo/kilogram lb/lbs oz/ounce ml l/litre/liter mm cm metre/meter km/kilometre/kilometer "
+    "mg/milligram g/gram kg/kilo/kilogram lb/lbs oz/ounce ml l/litre/liter mm cm m metre/meter km/kilometre/kilometer "
     "inch/inches ft/foot/feet mile kb mb/megabyte gb/gigabyte tb/terabyte kbps mbps gbps"
 )
 
@@ -32,7 +32,7 @@ _DATES |= {spelling: day for day in _DAYS.split() for spelling in (day, f"{day}s
 _UNIT = {f"{name}s": unit.split("/")[0] for unit in _UNITS.split() for name in unit.split("/") if len(name) > 1}
 _UNIT |= {name: unit.split("/")[0] for unit in _UNITS.split() for name in unit.split("/")}
 # Anything with a digit; an address, file name, path, variable or flag; an operator.
-_EXACT = re.compile(r".*(?:\d|\w[_@]\w|\w\w\.[a-z]{2}|\w[+#]).*|[-/_@].+|[-+*/^=<>&|≤≥≠×÷]|[!<>=]=")
+_EXACT = re.compile(r".*(?:\d|\w[_@]\w|\w\w\.[a-z]{2}|\w[+#]).*|[-/_@].+|[-+*/^=<>&|≤≥≠×÷]|[!<>=]=|\(\)|\[\]")
 _CURRENCY_SIGNS = frozenset("$€£¥₹")
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)*")
 _SUFFIXED = re.compile(rf"(v|fy)?({_NUMBER.pattern})([a-z]*)")

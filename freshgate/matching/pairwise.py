@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -17,13 +18,15 @@ if TYPE_CHECKING:
 
 MIN_SIMILARITY = 0.4
 """Loose paraphrases reach this low, and so do short questions with a typo."""
-_RIVAL_RATIO = 0.5
-"""The known question must be at most this fraction as far away as the nearest one with another answer."""
+_MIN_SIMILARITY_WITH_SHARED_PART = 0.7
+_LEAD_SHARE, _LEAST_LEAD, _MOST_LEAD = 0.6, 0.05, 0.25
+"""The known question must lead its rival by this share of the rival's distance, within these bounds."""
 _MIN_ENTAILMENT = 0.1
 """Entailment one way only is the mark of a narrower question, whatever the other signals say."""
 # The log-odds of a shared answer, from `signals`. `python -m benchmarks.pairs --fit` prints these.
-_WEIGHTS, _BIAS = (0.20, 0.17, -0.24, -1.26), 0.71
-_MIN_LOG_ODDS = 2.0
+_WEIGHTS, _BIAS = (0.25, 0.17, -0.21, -1.37), 0.98
+_MIN_LOG_ODDS = 2.2  # nine to one
+_PART_END = re.compile(r"(?<=[.?!:]) ")
 
 
 class Comparison(Struct, frozen=True):
@@ -47,13 +50,22 @@ def compare(asked: str, known: str, similarity: float, verifier: Verifier, rival
     first, second, found = examine(asked, known, verifier)
     if decisive := [difference for difference in found if difference.kind != "substitution"]:
         return Comparison(False, str(decisive[0]), differences=found)
+    if not all(any(map(str.isalnum, each.text)) for each in (first, second)):
+        return Comparison(False, "a question has no words to compare")
     if _skeleton(first) == _skeleton(second):
         return Comparison(True, "the same words, apart from courtesies and spelling")
-    if 1 - similarity > _RIVAL_RATIO * (1 - rival) and rival >= MIN_SIMILARITY:
+    if similarity - rival < min(max(_LEAD_SHARE * (1 - rival), _LEAST_LEAD), _MOST_LEAD):
         reason = f"a question with another answer is nearly as similar ({rival:.2f} against {similarity:.2f})"
         return Comparison(False, reason, differences=found)
     if not (verifier.covers(first.text) and verifier.covers(second.text)):
-        return Comparison(False, "the verifier reads English only, and this doesn't look like it", differences=found)
+        return Comparison(False, "the verifier can't read a question of this length or language", differences=found)
+    # A lead-in or a sentence that both share flatters the encoder and the verifier, so the rest is judged alone too.
+    rest_a, rest_b = _unshared(first.text, second.text), _unshared(second.text, first.text)
+    if rest_a and rest_b and (rest_a, rest_b) != (first.text, second.text):
+        if similarity < _MIN_SIMILARITY_WITH_SHARED_PART:
+            return Comparison(False, f"similarity {similarity:.2f} is low for questions that share a part")
+        if not (rest := _verified(rest_a, rest_b, found, verifier)).same:
+            return rest
     return _verified(first.text, second.text, found, verifier)
 
 
@@ -80,6 +92,11 @@ def _verified(asked: str, known: str, found: tuple[Difference, ...], verifier: V
     finding = "each question entails the other" if same else "the verifier doubts that they ask the same"
     reason = f"{finding} (entailment {entailment:.2f}, contradiction {contradiction:.2f})"
     return Comparison(same, reason, entailment, contradiction, found)
+
+
+def _unshared(text: str, other: str) -> str:
+    shared = {read_phrasing(part).terms for part in _PART_END.split(other)}
+    return " ".join(part for part in _PART_END.split(text) if read_phrasing(part).terms not in shared)
 
 
 def _skeleton(phrasing: Phrasing) -> list[str]:

@@ -15,7 +15,7 @@ class Config(Struct, frozen=True):
     model_type: str
     hidden_size: int = 0
     num_hidden_layers: int = 0
-    num_attention_heads: int = 0
+    num_attention_heads: int = 1
     max_position_embeddings: int = 512
     hidden_act: str = "gelu"
     layer_norm_eps: float = 1e-12

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from freshgate.models.languages import is_english_locale, is_multilingual, looks_english
+from freshgate.models.languages import is_english_locale, is_multilingual, language_identifier, looks_english
 from freshgate.models.runtime import Model
 from freshgate.models.vectors import Vector
 
@@ -22,6 +22,8 @@ class Encoder:
         self.dimensions = model.width
         self.provider = model.provider
         self.multilingual = is_multilingual(model.tokenizer)
+        if not self.multilingual:
+            language_identifier()  # loaded now, so that no request waits for it
 
     def encode(self, texts: Sequence[str]) -> Vector:
         """A row for each text, from its first `MAX_TOKENS` tokens, whatever else is in the batch."""
@@ -36,4 +38,4 @@ class Encoder:
         """Whether the text's vector can be trusted to stand for it. If not, it belongs on the exact tier."""
         if not self.reads_whole(text):
             return False
-        return self.multilingual or (is_english_locale(locale) and looks_english(text, self._model.tokenizer))
+        return self.multilingual or (is_english_locale(locale) and looks_english(text))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from safetensors import SafetensorError
+from tokenizers import Tokenizer
 
 from freshgate.errors import SetupError
 from freshgate.models.checkpoint import TOKENIZER, fetch_checkpoint
@@ -61,5 +62,8 @@ def _prepare(name: str, architecture: Architecture, folder: Path, quantized: boo
         raise SetupError(f"the model {name} lacks the weights {error}") from error
     except (SafetensorError, TypeError) as error:
         raise SetupError(f"can't read the weights of the model {name}: {error}") from error
-    shutil.copyfile(checkpoint.folder / TOKENIZER, folder / TOKENIZER)
+    try:
+        Tokenizer.from_file(str(checkpoint.folder / TOKENIZER)).save(str(folder / TOKENIZER), pretty=False)
+    except Exception as error:  # the library raises nothing narrower
+        raise SetupError(f"can't read the tokenizer of the model {name}: {error}") from error
     (folder / FINGERPRINT).write_text(checkpoint.fingerprint())

@@ -38,8 +38,10 @@ class Verifier:
         return Inference(min(there.entailment, back.entailment), max(there.contradiction, back.contradiction))
 
     def covers(self, text: str) -> bool:
-        """An English verifier returns scores for other languages too, but they are not evidence."""
-        return self.multilingual or looks_english(text, self._model.tokenizer)
+        """An English verifier scores other languages too, and any verifier a text cut short. Neither is evidence."""
+        if len(self._model.tokenizer.encode(text).ids) > MAX_TOKENS // 2:
+            return False
+        return self.multilingual or looks_english(text)
 
     def knows(self, word: str) -> bool:
         """Whether the word is whole in the model's vocabulary, which is large enough to serve as a dictionary."""

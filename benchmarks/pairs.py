@@ -1,0 +1,129 @@
+"""What `compare` serves from a cold cache: paraphrases against look-alikes, and the nearest of many real questions.
+
+python -m benchmarks.pairs [DATA] [--fit] [--show]
+
+DATA is a folder with pairs.jsonl and questions.csv. Without it, only the project's own pairs are measured.
+"""
+
+import csv
+import random
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from freshgate.config import load_settings
+from freshgate.matching.pairwise import compare, examine, signals
+from freshgate.models import load_encoder, load_verifier
+from freshgate.models.encoder import Encoder
+from freshgate.models.verifier import Verifier
+
+OWN_PAIRS = Path(__file__).parent / "data" / "question_pairs.jsonl"
+FEWEST_CACHED, MOST_CACHED = 200, 3000
+
+
+class Pair(Struct, frozen=True):
+    kind: str
+    a: str
+    b: str
+    same: bool
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    return msgspec.json.Decoder(Pair).decode_lines(path.read_bytes())
+
+
+def read_questions(data: Path, seed: int) -> list[tuple[str, str]]:
+    """A sample of (question, intent). Each question that is out of scope has an intent of its own."""
+    with (data / "questions.csv").open(encoding="utf-8", newline="") as file:
+        rows = [(question, intent or question) for question, intent in list(csv.reader(file))[1:]]
+    return random.Random(seed).sample(rows, MOST_CACHED)
+
+
+def similarities(pairs: Sequence[Pair], encoder: Encoder) -> list[float]:
+    first, second = encoder.encode([pair.a for pair in pairs]), encoder.encode([pair.b for pair in pairs])
+    return (first * second).sum(axis=1).tolist()
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part} of {whole} ({part / max(whole, 1):.1%})"
+
+
+def report_pairs(path: Path, encoder: Encoder, verifier: Verifier, show: bool) -> None:
+    pairs = read_pairs(path)
+    cosines = similarities(pairs, encoder)
+    verdicts = [compare(pair.b, pair.a, cosine, verifier) for pair, cosine in zip(pairs, cosines, strict=True)]
+    alike = sum(pair.same for pair in pairs)
+    print(path.name)
+    policies = {"cosine >= 0.92": [cosine >= 0.92 for cosine in cosines], "compare": [each.same for each in verdicts]}
+    for policy, decisions in policies.items():
+        served = [pair for pair, decision in zip(pairs, decisions, strict=True) if decision]
+        right = sum(pair.same for pair in served)
+        print(
+            f"  {policy}: paraphrases {share(right, alike)}, "
+            f"look-alikes {share(len(served) - right, len(pairs) - alike)} {dict(Counter(p.kind for p in served))}"
+        )
+    for pair, verdict in zip(pairs, verdicts, strict=True):
+        if show and pair.same != verdict.same:
+            print(f"    {pair.kind}: {pair.a} | {pair.b} | {verdict.reason}")
+
+
+def report_traffic(data: Path, seeds: int, encoder: Encoder, verifier: Verifier) -> None:
+    """Each question meets the nearest earlier one. Its rival is the nearest with another true intent."""
+    tallies = {"compare": Counter(), "cosine >= 0.92": Counter(), "compare, told of no rival (first seed)": Counter()}
+    for seed in range(seeds):
+        questions, intents = map(np.array, zip(*read_questions(data, seed), strict=True))
+        vectors = encoder.encode(questions.tolist())
+        for index in range(FEWEST_CACHED, len(questions)):
+            cosines = vectors[:index] @ vectors[index]
+            nearest = cosines.argmax()
+            arguments = str(questions[index]), str(questions[nearest]), float(cosines[nearest]), verifier
+            rival = float(cosines[intents[:index] != intents[nearest]].max())
+            decisions = [compare(*arguments, rival).same, cosines[nearest] >= 0.92]
+            decisions += [compare(*arguments).same] if seed == 0 else []
+            for tally, served in zip(tallies.values(), decisions, strict=False):
+                tally.update(asked=1, served=int(served), wrong=int(served and intents[index] != intents[nearest]))
+    print(f"questions.csv, with {FEWEST_CACHED} to {MOST_CACHED} cached, {seeds} seeds")
+    for policy, tally in tallies.items():
+        served, wrong = share(tally["served"], tally["asked"]), share(tally["wrong"], tally["served"])
+        print(f"  {policy}: served {served}, wrong {wrong}")
+
+
+def fit_weights(verifier: Verifier) -> None:
+    """On those of the project's own pairs that only the verifier can settle."""
+    from sklearn.linear_model import LogisticRegression
+
+    rows, labels = [], []
+    for pair in read_pairs(OWN_PAIRS):
+        first, second, found = examine(pair.b, pair.a, verifier)
+        if first.words != second.words and all(difference.kind == "substitution" for difference in found):
+            there, back = verifier.infer([(first.text, second.text), (second.text, first.text)])
+            rows.append(signals(there, back, bool(found)))
+            labels.append(pair.same)
+    model = LogisticRegression(C=10).fit(rows, labels)
+    print(f"from {len(rows)} pairs: weights {model.coef_[0].round(2).tolist()}, bias {model.intercept_[0]:.2f}")
+
+
+@click.command(help=__doc__)
+@click.argument("data", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--seeds", default=3, help="Samples of questions.csv to replay.")
+@click.option("--fit", is_flag=True, help="Print the weights for freshgate/matching/pairwise.py.")
+@click.option("--show", is_flag=True, help="Print the pairs that were decided wrongly.")
+def main(data: Path | None, seeds: int, fit: bool, show: bool) -> None:
+    settings = load_settings()
+    encoder, verifier = load_encoder(settings), load_verifier(settings)
+    if fit:
+        fit_weights(verifier)
+    report_pairs(OWN_PAIRS, encoder, verifier, show)
+    if data:
+        report_pairs(data / "pairs.jsonl", encoder, verifier, show)
+    if data and seeds:
+        report_traffic(data, seeds, encoder, verifier)
+
+
+if __name__ == "__main__":
+    main()
