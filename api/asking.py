@@ -31,7 +31,6 @@ class Asking(Struct, kw_only=True, forbid_unknown_fields=True):
     """An opaque id for the end user, so that one person's flood or reports count as one."""
     reference: Note = ""
     """The caller's own id for this request, for recall."""
-    slots: Annotated[dict[str, str | int | float | bool | None], Meta(max_length=100)] = {}
 
     def audience(self, access: Access, context: tuple[tuple[str, str], ...] = ()) -> Audience:
         settings = access.view.settings

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Annotated
 
 from litestar import Response, post
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from api.access import Access, Http, asker
 from api.asking import Asking, started, whole
@@ -33,6 +33,7 @@ class Question(Asking, kw_only=True):
     tenant: str | None = None
     context: Annotated[tuple[str | Chunk, ...], Meta(max_length=256)] | None = None
     """The caller's own passages, in any order, instead of the gateway's retrieval."""
+    slots: Annotated[dict[str, str | int | float | None], Meta(max_length=100)] = field(default_factory=dict)
 
     def own_passages(self) -> tuple[tuple[str, ...] | None, tuple[DeclaredSource, ...], tuple[tuple[str, str], ...]]:
         """The chunks' texts, the sources that they cite, and their part of the audience."""

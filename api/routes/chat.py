@@ -40,7 +40,6 @@ async def chat_completions(request: Http, data: dict[str, Any]) -> Response[dict
         conversation=chat.conversation,
         volatile=chat.volatile,
         uncacheable=chat.uncacheable,
-        slots=options.slots,
         caller=options.caller_id(access),
         reference=options.reference,
     )

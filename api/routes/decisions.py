@@ -6,7 +6,7 @@ from litestar import get
 from litestar.params import Parameter
 from msgspec import Struct
 
-from api.access import Http, any_key, manager, services_of
+from api.access import Access, Http, any_key, manager, services_of
 from freshgate.errors import NotFoundError
 from freshgate.records.decisions import Admission, Decision
 from freshgate.stores.lance import quoted
@@ -49,17 +49,22 @@ async def get_decision(request: Http, decision_id: str) -> Explanation:
 @get("/v1/tenants/{tenant:str}/decisions", tags=["Decisions"])
 async def list_decisions(request: Http, tenant: str, limit: Limit = 50) -> DecisionList:
     """Newest first."""
-    recorder = (await manager(request, tenant)).services.recorder
-    await recorder.flush()
-    return DecisionList(await recorder.decisions.newest(f"tenant = {quoted(tenant)}", limit))
+    access = await manager(request, tenant)
+    await access.services.recorder.flush()
+    return DecisionList(await access.services.recorder.decisions.newest(_own(access), limit))
 
 
 @get("/v1/tenants/{tenant:str}/rejections", tags=["Decisions"])
 async def list_rejections(request: Http, tenant: str, limit: Limit = 50) -> RejectionList:
     """Fresh answers that weren't stored, newest first, each with its reason."""
-    recorder = (await manager(request, tenant)).services.recorder
-    await recorder.flush()
-    return RejectionList(await recorder.admissions.newest(f"tenant = {quoted(tenant)} AND NOT `stored`", limit))
+    access = await manager(request, tenant)
+    await access.services.recorder.flush()
+    return RejectionList(await access.services.recorder.admissions.newest(f"{_own(access)} AND NOT `stored`", limit))
+
+
+def _own(access: Access) -> str:
+    """Leaves out what an erased tenant of the same name still had in flight."""
+    return f"tenant = {quoted(access.tenant)} AND `at` >= {access.view.born}"
 
 
 ROUTES = [get_decision, list_decisions, list_rejections]

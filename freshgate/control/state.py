@@ -11,6 +11,7 @@ from msgspec import Struct
 from freshgate.control.settings import effective
 from freshgate.names import digest
 from freshgate.records.control import ApiKey, BlockRule, Tenant, TenantSettings
+from freshgate.records.slots import SLOT_KIND, Slot
 from freshgate.rules.blocking import BlockRules
 from freshgate.stores.tokens import Tokens
 
@@ -48,12 +49,18 @@ class Control:
     def prompt_version(self) -> str:
         """What the gateway's own prompts are stamped with. It changes with anything that changes them."""
         settings = self.settings
-        marks = [digest(settings.instructions)[:8]] * bool(settings.instructions) + ["public"] * settings.public_content
+        offered = {name: (slot.type, slot.description) for name, slot in self.slots.items()}
+        marks = [digest(settings.instructions, offered)[:8]] if settings.instructions or offered else []
+        marks += ["public"] * settings.public_content
         return "+".join([settings.prompt_version, *marks])
 
     @cached_property
     def rules(self) -> BlockRules:
         return BlockRules(self.records("rule", BlockRule).values())
+
+    @property
+    def slots(self) -> Mapping[str, Slot]:
+        return self.records(SLOT_KIND, Slot)
 
     @property
     def keys(self) -> Mapping[str, ApiKey]:

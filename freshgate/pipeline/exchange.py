@@ -8,7 +8,7 @@ from freshgate.config import Limits
 from freshgate.control.state import View
 from freshgate.errors import InvalidInputError, TooLargeError
 from freshgate.names import digest, new_id
-from freshgate.records.answers import Answer
+from freshgate.records.answers import Answer, AnswerType
 from freshgate.records.decisions import Decision, Rejection
 from freshgate.records.requests import Request
 from freshgate.rules.eligibility import advice_topic, check_question
@@ -25,6 +25,9 @@ class Exchange(Struct, kw_only=True):
     normalised: str
     hit: Answer | None = None
     answer_text: str = ""
+    answer_type: AnswerType = "general"
+    plans_only: bool = False
+    """The question is about the caller's own account, so only a plan with slots may be served or stored."""
     source_versions: tuple[str, ...] = ()
     stored: bool | None = None
     """None until it is known."""
@@ -33,6 +36,11 @@ class Exchange(Struct, kw_only=True):
     @property
     def cacheable(self) -> bool:
         return self.decision.status != "bypass"
+
+    @property
+    def has_slots(self) -> bool:
+        """A chat's prompt is the caller's own, so braces in its reply are only text."""
+        return self.request.chat is None and bool(self.view.control.slots)
 
     def missed(self, reason: str, detail: str = "") -> None:
         self.decision.reason, self.decision.detail = reason, detail
@@ -56,7 +64,10 @@ def begin(request: Request, view: View, limits: Limits) -> Exchange:
     if not text and not uncacheable:
         raise InvalidInputError("the question is empty")
     normalised = normalise(question, view.settings.aliases)
-    if ineligible := check_question(question):
+    ineligible = check_question(question)
+    takes_plans = request.chat is None and request.policy.allow_dynamic_slots and bool(view.control.slots)
+    plans_only = takes_plans and ineligible is not None and ineligible.reason == "account_state"
+    if ineligible and not plans_only:
         uncacheable = Rejection(ineligible.reason, ineligible.detail)
     audience = request.audience
     audience_id = audience.id
@@ -76,7 +87,13 @@ def begin(request: Request, view: View, limits: Limits) -> Exchange:
         model=request.model or "",
     )
     exchange = Exchange(
-        request=request, view=view, decision=decision, audience_id=audience_id, text=text, normalised=normalised
+        request=request,
+        view=view,
+        decision=decision,
+        audience_id=audience_id,
+        text=text,
+        normalised=normalised,
+        plans_only=plans_only,
     )
     if uncacheable:
         exchange.bypass(uncacheable)

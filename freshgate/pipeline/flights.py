@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from freshgate.errors import UnavailableError
+from freshgate.records.answers import AnswerType
 from freshgate.records.classes import FreshnessClass
 from freshgate.services import Services
 from freshgate.stores.leases import Lease
@@ -23,6 +24,7 @@ class Shared(Struct, frozen=True, kw_only=True):
 
     text: str
     answer_id: str
+    answer_type: AnswerType
     freshness_class: FreshnessClass
     source_versions: tuple[str, ...]
 

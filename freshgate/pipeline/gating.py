@@ -5,7 +5,7 @@ from typing import Literal
 
 from freshgate.pipeline.exchange import Exchange
 from freshgate.records.answers import Answer
-from freshgate.records.decisions import Attempt
+from freshgate.records.decisions import Attempt, Check
 from freshgate.rules.gate import check_contract, expiry, passed
 from freshgate.services import Services
 from freshgate.sources.validity import check_sources
@@ -28,6 +28,8 @@ async def passes_gate(
     now = time.time()
     blocked_by = view.control.rules.blocking(answer, intent_id, decision.question_hash)
     checks = check_contract(answer, request, view.settings, blocked_by, now, grace)
+    if exchange.plans_only and answer.answer_type != "plan":
+        checks += (Check("eligibility", False, "a question about the caller's account takes a plan with slots"),)
     if stamped and not request.sources:
         checks += (passed("sources"),)
     else:

@@ -9,12 +9,13 @@ from freshgate.generation.interface import Prompt, Usage
 from freshgate.names import new_id
 from freshgate.pipeline.exchange import Exchange
 from freshgate.pipeline.prompts import GROUNDED, UNGROUNDED, build_messages
-from freshgate.records.answers import Answer, AnswerType, Grounding
+from freshgate.records.answers import Answer, Grounding
 from freshgate.records.classes import FreshnessClass, strictest
 from freshgate.records.decisions import Draft, Rejection
 from freshgate.records.requests import DeclaredSource
 from freshgate.records.sources import Source
 from freshgate.services import Services
+from freshgate.slots.plans import slot_instructions
 from freshgate.sources.corpus import Corpus
 
 
@@ -84,6 +85,8 @@ def prompt_for(services: Services, exchange: Exchange, basis: Basis) -> Prompt:
         instructions = exchange.view.settings.instructions or (
             GROUNDED if basis.passages or basis.has_corpus else UNGROUNDED
         )
+        if request.policy.allow_dynamic_slots and exchange.has_slots:
+            instructions += slot_instructions(exchange.view.control.slots)
         body = {
             "model": request.model,
             "messages": build_messages(instructions, request.audience.locale, basis.passages, exchange.text),
@@ -108,7 +111,6 @@ def draft_of(
     text: str,
     finish_reason: str | None,
     usage: Usage,
-    answer_type: AnswerType = "general",
 ) -> Draft:
     request, decision, settings = exchange.request, exchange.decision, exchange.view.settings
     freshness_class = class_of(exchange, basis)
@@ -129,7 +131,7 @@ def draft_of(
         tenant_scope=request.audience.scopes,
         locale=request.audience.locale,
         freshness_class=freshness_class,
-        answer_type=answer_type,
+        answer_type=exchange.answer_type,
         quality_status="pending" if freshness_class == "regulated" else "passed",
         created_at=decision.at,
         last_verified_at=now,

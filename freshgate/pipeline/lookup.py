@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 
 from freshgate.errors import UnavailableError
+from freshgate.names import PUBLIC
 from freshgate.pipeline import exact
 from freshgate.pipeline.exchange import Exchange
 from freshgate.pipeline.gating import passes_gate
@@ -89,7 +90,8 @@ async def _semantic(services: Services, exchange: Exchange, index: AudienceIndex
         return None
     intent = index.intents.get(match.intent_id)
     if not match.accepted or intent is None or intent.answer is None:
-        return None if decision.gate_failure else exchange.missed("no_match", match.reason)
+        why = "nothing in the public cache matches" if exchange.view.tenant == PUBLIC else match.reason
+        return None if decision.gate_failure else exchange.missed("no_match", why)
     answer = intent.answer
     terms = exchange.view.settings.classes[answer.freshness_class]
     if terms.stage not in SEMANTIC_STAGES:
@@ -115,6 +117,7 @@ async def _semantic(services: Services, exchange: Exchange, index: AudienceIndex
 def _serve(exchange: Exchange, status: Status, answer: Answer, intent_id: str) -> None:
     decision = exchange.decision
     exchange.hit, exchange.answer_text, exchange.source_versions = answer, answer.answer_text, answer.source_versions
+    exchange.answer_type = answer.answer_type
     exchange.stored = exchange.rejection = None
     exchange.missed("")
     decision.status, decision.intent_id, decision.answer_id = status, intent_id, answer.answer_id

@@ -12,6 +12,7 @@ from freshgate.pipeline.grounding import Basis, draft_of, find_basis, prompt_for
 from freshgate.pipeline.submission import submit
 from freshgate.records.decisions import Draft, Rejection
 from freshgate.services import Services
+from freshgate.slots.plans import is_plan
 
 _detached: set[asyncio.Task[None]] = set()
 
@@ -45,6 +46,8 @@ async def call_model(services: Services, exchange: Exchange, emit: Callable[[Del
             decision.usage = delta.usage or decision.usage
             emit(delta)
     exchange.answer_text = "".join(texts)
+    planned = exchange.has_slots and is_plan(exchange.answer_text, exchange.view.control.slots, basis.passages)
+    exchange.answer_type = "plan" if planned else "general"
     return basis, draft_of(exchange, basis, exchange.answer_text, finish_reason, decision.usage)
 
 
@@ -87,6 +90,7 @@ class _Miss:
                 Shared(
                     text=answer.answer_text,
                     answer_id=answer.answer_id,
+                    answer_type=answer.answer_type,
                     freshness_class=answer.freshness_class,
                     source_versions=answer.source_versions,
                 )
@@ -100,6 +104,7 @@ class _Miss:
             shared.freshness_class,
         )
         exchange.answer_text, exchange.source_versions = shared.text, shared.source_versions
+        exchange.answer_type = shared.answer_type
         exchange.not_stored(
             Rejection("coalesced", "an identical request generated this answer, and offers it for storing")
         )

@@ -4,12 +4,16 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from msgspec.structs import replace
+
 from freshgate.control.state import View
 from freshgate.errors import FreshgateError, NotCachedError
 from freshgate.generation.interface import Delta
+from freshgate.names import PUBLIC
 from freshgate.pipeline.exchange import Exchange, begin
 from freshgate.pipeline.lookup import look_up
 from freshgate.pipeline.miss import generate
+from freshgate.pipeline.slots import fill_hit, generate_and_fill
 from freshgate.records.requests import Request
 from freshgate.services import Services
 
@@ -18,6 +22,8 @@ async def consult(services: Services, request: Request, view: View) -> Exchange:
     """Looks the question up. A hit is complete on return; a miss goes on with `fresh_reply` or `conclude`."""
     exchange = begin(request, view, services.settings.limits)
     await look_up(services, exchange)
+    if exchange.hit and exchange.answer_type == "plan":
+        await fill_hit(services, exchange)
     if exchange.hit:
         conclude(services, exchange)
     elif request.policy.only_if_cached and request.route != "lookup":
@@ -27,8 +33,9 @@ async def consult(services: Services, request: Request, view: View) -> Exchange:
 
 
 async def fresh_reply(services: Services, exchange: Exchange) -> AsyncGenerator[Delta]:
+    step = generate_and_fill if exchange.has_slots else generate
     try:
-        async with aclosing(generate(services, exchange)) as deltas:
+        async with aclosing(step(services, exchange)) as deltas:
             async for delta in deltas:
                 yield delta
     except FreshgateError as error:
@@ -41,6 +48,6 @@ async def fresh_reply(services: Services, exchange: Exchange) -> AsyncGenerator[
 def conclude(services: Services, exchange: Exchange) -> None:
     decision = exchange.decision
     decision.milliseconds = (time.time() - decision.at) * 1000
-    if decision.question is None:
-        decision.withheld = None
+    if decision.match and exchange.view.tenant == PUBLIC:  # the wordings there may be another tenant's
+        decision.match = replace(decision.match, wording="", reason="matched in the public cache", evidence={})
     services.recorder.decided(decision)

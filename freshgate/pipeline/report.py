@@ -10,6 +10,7 @@ from freshgate.pipeline.exchange import Exchange
 from freshgate.records.classes import FreshnessClass
 from freshgate.records.decisions import Status
 from freshgate.rules.gate import expiry
+from freshgate.slots.plans import slot_names
 
 
 class WouldServe(Struct, kw_only=True):
@@ -66,7 +67,11 @@ def report(exchange: Exchange) -> CacheReport:
     made.miss_reason, made.miss_detail, made.stored = decision.reason, decision.detail, exchange.stored
     if exchange.rejection:
         made.reason, made.detail = exchange.rejection.reason, exchange.rejection.detail
-    if (held := decision.withheld) and held.why != "audit":
+    if (
+        (held := decision.withheld)
+        and held.why != "audit"
+        and not (exchange.has_slots and slot_names(held.answer_text))
+    ):
         made.would_serve = WouldServe(answer=held.answer_text, answer_id=held.answer_id, similarity=similarity)
     return made
 

@@ -11,6 +11,7 @@ from freshgate.pipeline.grounding import Basis
 from freshgate.records.decisions import Admission, Draft, Rejection
 from freshgate.rules.admission import judge, screen
 from freshgate.services import Services
+from freshgate.slots.plans import slot_names
 
 WAIT_SECONDS = 15
 
@@ -22,7 +23,7 @@ async def submit(services: Services, exchange: Exchange, basis: Basis, draft: Dr
     if exchange.stored is False:
         return False
     decision.answer_id = answer.answer_id
-    private = screen(draft, view.settings, exchange.request.volatile) or basis.fault
+    private = screen(draft, view.settings, exchange.request.volatile) or basis.fault or _slot_fault(exchange, draft)
     rejection = private or judge(draft, view.settings, view.control.rules)
     try:
         if rejection is None:
@@ -39,6 +40,14 @@ async def submit(services: Services, exchange: Exchange, basis: Basis, draft: Dr
         exchange.not_stored(rejection)
         services.recorder.admitted(Admission.of(draft, rejection, time.time()))
     return private is None
+
+
+def _slot_fault(exchange: Exchange, draft: Draft) -> Rejection | None:
+    if draft.answer.answer_type != "plan":
+        return Rejection("account_state", "it answers for one account, with no slots") if exchange.plans_only else None
+    if set(slot_names(draft.answer.answer_text)) <= exchange.view.control.slots.keys():
+        return None
+    return Rejection("unknown_slot", "it holds a placeholder that the tenant hasn't declared")
 
 
 async def await_outcome(services: Services, exchange: Exchange) -> None:

@@ -14,10 +14,10 @@ from freshgate.generation.interface import Usage
 from freshgate.pipeline.exchange import Exchange, begin
 from freshgate.pipeline.grounding import declared_basis, draft_of
 from freshgate.pipeline.submission import submit
-from freshgate.records.answers import AnswerType
 from freshgate.records.decisions import Decision
 from freshgate.records.requests import DeclaredSource, Request
 from freshgate.services import Services
+from freshgate.slots.plans import answer_type_of
 
 LIFE_SECONDS = 3600
 _SIGNATURE_BYTES = 32
@@ -85,8 +85,10 @@ async def redeem(services: Services, view: View, ticket: Ticket, entered: Entere
     passages = (*(request.passages or ()), *(source.text for source in sources if source.text))
     corpus = await services.corpora.at(view)
     basis = declared_basis(corpus, sources, passages, request.audience.scopes, ticket.corpus_position)
-    answer_type: AnswerType = "personal" if entered.personal else "tool_derived" if entered.tools else "general"
-    draft = draft_of(exchange, basis, entered.text, entered.finish_reason, entered.usage, answer_type)
+    exchange.answer_type = answer_type_of(entered.text, view)
+    if entered.personal or entered.tools:
+        exchange.answer_type = "personal" if entered.personal else "tool_derived"
+    draft = draft_of(exchange, basis, entered.text, entered.finish_reason, entered.usage)
     pinned = replace(draft.answer, policy_version=ticket.policy_version)
     await submit(services, exchange, basis, replace(draft, answer=pinned, tools=entered.tools, fields=entered.fields))
     return exchange

@@ -1,0 +1,60 @@
+"""The slots that a tenant's answers may hold."""
+
+import re
+
+from litestar import delete, get, put
+from msgspec import Struct
+from msgspec.structs import replace
+
+from api.access import Http, manager
+from freshgate.errors import ConflictError, ForbiddenError, InvalidInputError, NotFoundError
+from freshgate.records.slots import SLOT_KIND, Slot
+from freshgate.slots.plans import NAME
+
+ALL = "/v1/tenants/{tenant:str}/slots"
+SLOTS_PER_TENANT = 100
+
+
+class SlotList(Struct):
+    slots: dict[str, Slot]
+
+
+@put(ALL + "/{name:str}", tags=["Slots"])
+async def put_slot(request: Http, tenant: str, name: str, data: Slot) -> Slot:
+    """Only the admin key may give a slot a resolver."""
+    access = await manager(request, tenant, create=True)
+    if not re.fullmatch(NAME, name):
+        raise InvalidInputError(
+            f"slot {name[:80]!r} is not a valid name: use up to 64 letters, digits or '_', a letter first"
+        )
+    if data.resolver and access.key:
+        raise ForbiddenError("only the admin key may configure a resolver")
+    if len({*access.view.control.slots, name}) > SLOTS_PER_TENANT:
+        raise ConflictError(f"a tenant can have at most {SLOTS_PER_TENANT} slots")
+    await access.services.tenants.change(tenant, SLOT_KIND, {name: data})
+    await access.audit("slot.put", name)
+    return _masked(data)
+
+
+@get(ALL, tags=["Slots"])
+async def list_slots(request: Http, tenant: str) -> SlotList:
+    return SlotList({name: _masked(slot) for name, slot in (await manager(request, tenant)).view.control.slots.items()})
+
+
+@delete(ALL + "/{name:str}", tags=["Slots"])
+async def delete_slot(request: Http, tenant: str, name: str) -> None:
+    access = await manager(request, tenant)
+    if name not in access.view.control.slots:
+        raise NotFoundError(f"tenant {tenant} has no slot {name[:80]!r}")
+    await access.services.tenants.change(tenant, SLOT_KIND, {name: None})
+    await access.audit("slot.delete", name)
+
+
+def _masked(slot: Slot) -> Slot:
+    """A resolver's headers hold its credentials."""
+    if slot.resolver is None:
+        return slot
+    return replace(slot, resolver=replace(slot.resolver, headers=dict.fromkeys(slot.resolver.headers, "***")))
+
+
+ROUTES = [put_slot, list_slots, delete_slot]
