@@ -10,6 +10,7 @@ from itertools import combinations, pairwise, product
 from typing import Literal
 
 from msgspec import Struct
+from rapidfuzz.distance import OSA
 
 from freshgate.matching import english
 from freshgate.matching.english import carries_content
@@ -185,6 +186,8 @@ def _qualifier(a: Phrasing, b: Phrasing) -> str:
 
 def _substitution(a: Phrasing, b: Phrasing) -> str:
     only_a, only_b = _own_terms(a, b), _own_terms(b, a)
+    if len(only_a) == len(only_b) == 1 and len(only_a[0] + only_b[0]) >= 14 and OSA.distance(only_a[0], only_b[0]) == 1:
+        return ""  # long words a letter apart are mostly spellings of one: "licence", "calender"
     if only_a and only_b and len(only_a) + len(only_b) <= 3 and a.terms & b.terms:
         return _against(only_a, only_b)
     return ""

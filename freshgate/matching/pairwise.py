@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from freshgate.models.verifier import Inference, Verifier
 
 MIN_SIMILARITY = 0.4
-"""Loose paraphrases reach this low, and so do short questions with a typo."""
+"""Loose paraphrases reach this low. A short question with typos can fall lower, and is still served."""
 _MIN_SIMILARITY_WITH_SHARED_PART = 0.7
 _LEAD_SHARE, _LEAST_LEAD, _MOST_LEAD = 0.6, 0.05, 0.25
 """The known question must lead its rival by this share of the rival's distance, within these bounds."""
 _MIN_ENTAILMENT = 0.1
 """Entailment one way only is the mark of a narrower question, whatever the other signals say."""
 # The log-odds of a shared answer, from `signals`. `python -m benchmarks.pairs --fit` prints these.
-_WEIGHTS, _BIAS = (0.25, 0.17, -0.21, -1.37), 0.98
+_WEIGHTS, _BIAS = (0.3, 0.17, -0.16, -1.1), 1.01
 _MIN_LOG_ODDS = 2.2  # nine to one
 _PART_END = re.compile(r"(?<=[.?!:]) ")
 
@@ -45,8 +45,6 @@ def compare(asked: str, known: str, similarity: float, verifier: Verifier, rival
     `rival` is the similarity of the nearest known question that has another answer. Pass it whenever there is one:
     among thousands of questions on one subject, the nearest often passes for a paraphrase and isn't.
     """
-    if similarity < MIN_SIMILARITY:
-        return Comparison(False, f"similarity {similarity:.2f} is below {MIN_SIMILARITY}")
     first, second, found = examine(asked, known, verifier)
     if decisive := [difference for difference in found if difference.kind != "substitution"]:
         return Comparison(False, str(decisive[0]), differences=found)
@@ -54,6 +52,8 @@ def compare(asked: str, known: str, similarity: float, verifier: Verifier, rival
         return Comparison(False, "a question has no words to compare")
     if _skeleton(first) == _skeleton(second):
         return Comparison(True, "the same words, apart from courtesies and spelling")
+    if similarity < MIN_SIMILARITY:
+        return Comparison(False, f"similarity {similarity:.2f} is below {MIN_SIMILARITY}")
     if similarity - rival < min(max(_LEAD_SHARE * (1 - rival), _LEAST_LEAD), _MOST_LEAD):
         reason = f"a question with another answer is nearly as similar ({rival:.2f} against {similarity:.2f})"
         return Comparison(False, reason, differences=found)

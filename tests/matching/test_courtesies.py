@@ -14,6 +14,7 @@ from freshgate.matching.courtesies import strip_courtesies
         ("Sorry for asking, but could you tell me why it beeps?", "why it beeps?"),
         ("I was wondering whether the spa is open, thank you", "the spa is open"),
         ("Where exactly do I  actually sign?", "Where do I sign?"),
+        ("Morning all! Random question, but when is lunch? Thanks a bunch :)", "when is lunch?"),
         ("I’d like to know who signs it", "who signs it"),
     ],
 )
@@ -32,6 +33,9 @@ def test_courtesies_go_and_the_question_stays(written, bare):
         "How do I say please in French?",
         "What does literally mean?",
         "Where is the ER?",
+        "My key broke. Do I ask customer service?",
+        "Can I go, right now?",
+        "It is in the morning, can I eat?",
         "Is it exactly 5 miles?",
         "Can you tell me apart from my twin?",
     ],

@@ -20,6 +20,7 @@ def judge():
     ("asked", "known"),
     [
         ("How do I calibrate the thermastat?", "How do I calibrate the thermostat?"),
+        ("How do I cancle a resevation?", "How do I cancel a reservation?"),
         ("Hello, could you tell me how I renew a book? Thanks!", "How do I renew a book?"),
         ("can three players share a console", "Can 3 players share a console?"),
         ("Hallo, wo ist mein Paket", "hallo wo ist mein Paket?"),
@@ -55,7 +56,7 @@ def test_a_paraphrase_is_served(judge, asked, known):
         ("How do I make the text bigger?", "How do I make the text smaller?", "doubts"),
         ("How much syrup should a toddler be given?", "What is the dose of the syrup?", "doubts"),
         ("Is Jon working today?", "Is John working today?", "name"),
-        ("How do I descale a kettle?", "When does the library open?", "similarity"),
+        ("How do I descale a kettle?", "Which library opens late?", "similarity"),
         ("wie kündige ich mein abo", "wie beende ich mein abo", "language"),
         ("😀", "😡", "no words"),
     ],
