@@ -57,7 +57,7 @@ def triton_server(prefix: Path, repository: Path, port: int, env: dict[str, str]
     home = prefix / "pytriton" / "pytriton" / "tritonserver"
     argv = [str(home / "bin" / "tritonserver"), f"--model-repository={repository}"]
     argv += [f"--backend-directory={home / 'backends'}", f"--grpc-address={LOOPBACK}", f"--grpc-port={port}"]
-    argv += ["--allow-http=false", "--allow-metrics=false", "--disable-auto-complete-config", "--exit-timeout-secs=1"]
+    argv += ["--allow-http=false", "--allow-metrics=false", "--disable-auto-complete-config", "--exit-timeout-secs=4"]
     paths = {
         "PATH": os.pathsep.join([str(prefix / "bin"), os.environ.get("PATH", os.defpath)]),
         "LD_LIBRARY_PATH": os.pathsep.join([str(prefix / "lib"), str(prefix / "pytriton" / "nvidia_pytriton.libs")]),
@@ -70,5 +70,5 @@ def triton_server(prefix: Path, repository: Path, port: int, env: dict[str, str]
         env=paths | (env or {}),
         address=f"grpc://{LOOPBACK}:{port}",
         ports=(port,),
-        stop_seconds=5,
+        stop_seconds=6,
     )

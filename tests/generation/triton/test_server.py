@@ -5,6 +5,7 @@ import json
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 from freshgate.config import Settings
@@ -34,6 +35,14 @@ class ScriptedTriton:
     def script(self, **script):
         (self.folder / "cancelled").unlink(missing_ok=True)
         (self.folder / "script.json").write_text(json.dumps({"tokens": TOKENS, **script}))
+
+    def kill(self):
+        """Also removes its shared memory, as it would have on a clean exit."""
+        mapped = [region.path for region in psutil.Process(self.process.pid).memory_maps()]
+        self.process.kill()
+        for path in mapped:
+            if path.startswith("/dev/shm/triton_"):
+                Path(path).unlink(missing_ok=True)
 
     def seen(self, model):
         return json.loads((self.folder / f"{model}.seen").read_text())
@@ -208,7 +217,7 @@ async def test_a_server_that_dies_in_midstream_is_an_error_and_is_used_again_onc
     async with triton.connected("bls") as generator:
         reply = generator.generate(prompt(stream=True))
         await anext(reply)
-        triton.process.kill()
+        triton.kill()
         with pytest.raises(UpstreamError, match="broke off"):
             [delta async for delta in reply]
         triton.script()
