@@ -10,15 +10,17 @@ from litestar.openapi.spec import Components, SecurityScheme
 
 from api import routes
 from api.problems import to_response
+from api.tracing import trace_context
 from freshgate import discovery
 from freshgate.config import Settings, load_settings
 from freshgate.logs import configure_logging
 from freshgate.services import open_services
+from freshgate.telemetry.settings import tracing_is_on
 
 
 def create_app(settings: Settings | None = None) -> Litestar:
     settings = settings or load_settings()
-    configure_logging("api")
+    configure_logging("api", settings.telemetry)
 
     @asynccontextmanager
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
@@ -31,6 +33,7 @@ def create_app(settings: Settings | None = None) -> Litestar:
     return Litestar(
         discovery.gathered(routes, "ROUTES"),
         lifespan=[lifespan],
+        middleware=[trace_context] if tracing_is_on() else [],
         exception_handlers={Exception: to_response},
         request_max_body_size=settings.limits.body_bytes,
         logging_config=None,

@@ -14,8 +14,11 @@ import platformdirs
 from msgspec import Meta, Struct, field
 
 from freshgate.errors import SetupError
+from freshgate.feedback.settings import FeedbackSettings
 from freshgate.generation.settings import UpstreamSettings
 from freshgate.models.settings import ModelSettings
+from freshgate.records.rollouts import Plan
+from freshgate.telemetry.settings import TelemetrySettings
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Count = Annotated[int, Meta(ge=1)]
@@ -83,6 +86,9 @@ class Settings(Section, frozen=True):
     upstream: UpstreamSettings = field(default_factory=UpstreamSettings)
     models: ModelSettings = field(default_factory=ModelSettings)
     limits: Limits = Limits()
+    rollout: Plan = field(default_factory=Plan)
+    feedback: FeedbackSettings = field(default_factory=FeedbackSettings)
+    telemetry: TelemetrySettings = field(default_factory=TelemetrySettings)
 
     @property
     def lancedb_uri(self) -> str:

@@ -12,7 +12,9 @@ from worker.running import work
 
 
 async def main() -> None:
-    working = asyncio.create_task(work(load_settings()))
+    settings = load_settings()
+    configure_logging("worker", settings.telemetry)
+    working = asyncio.create_task(work(settings))
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, working.cancel)
     with suppress(asyncio.CancelledError):
@@ -20,7 +22,6 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    configure_logging("worker")
     try:
         asyncio.run(main())
     except SetupError as error:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from freshgate.control.settings import effective
 from freshgate.names import digest
 from freshgate.records.control import ApiKey, BlockRule, Tenant, TenantSettings
+from freshgate.records.rollouts import ROLLOUT_KIND, Progress
 from freshgate.records.slots import SLOT_KIND, Slot
 from freshgate.rules.blocking import BlockRules
 from freshgate.stores.tokens import Tokens
@@ -43,7 +44,17 @@ class Control:
     @cached_property
     def settings(self) -> TenantSettings:
         stage = self.tenant.initial_stage if self.tenant else "off"
-        return effective(stage, _decoded(self._for_all.get("setting", {}), object), self.overrides)
+        rolled_out = {
+            f"classes.{name}.{term}": value
+            for name, progress in self.rollouts.items()
+            for term, value in msgspec.structs.asdict(progress.step).items()
+        }
+        return effective(stage, rolled_out | _decoded(self._for_all.get("setting", {}), object), self.overrides)
+
+    @cached_property
+    def rollouts(self) -> Mapping[str, Progress]:
+        """By class. A stage that an operator sets, for this tenant or for all, beats a rollout's."""
+        return _decoded(self._own.get(ROLLOUT_KIND, {}), Progress)
 
     @cached_property
     def prompt_version(self) -> str:

@@ -22,7 +22,7 @@ async def from_redis(services: Services, exchange: Exchange, tokens: Tokens) -> 
         return None
     if not stamped:
         await _publish(services, exchange, tokens, answer, entry.intent_id)
-    if answer.freshness_class == "conversation":
+    if answer.freshness_class == "conversation" and not exchange.dry_run:
         await services.exact.slide(view.tenant, key, view.settings.classes["conversation"].life_seconds)
     return entry
 
@@ -49,7 +49,8 @@ async def from_record(services: Services, exchange: Exchange, tokens: Tokens, in
 
 async def _publish(services: Services, exchange: Exchange, tokens: Tokens, answer: Answer, intent_id: str) -> Entry:
     entry = Entry(answer=answer, intent_id=intent_id, corpus=corpus_stamp(exchange.view), catalogue=tokens.catalogue)
-    await services.exact.put(exchange.view.tenant, {_key(exchange): entry})
+    if not exchange.dry_run:
+        await services.exact.put(exchange.view.tenant, {_key(exchange): entry})
     return entry
 
 

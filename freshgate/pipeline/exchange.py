@@ -32,6 +32,8 @@ class Exchange(Struct, kw_only=True):
     stored: bool | None = None
     """None until it is known."""
     rejection: Rejection | None = None
+    dry_run: bool = False
+    """It is only being explained, so its lookup must write, count and spend nothing."""
 
     @property
     def cacheable(self) -> bool:

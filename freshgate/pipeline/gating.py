@@ -26,7 +26,7 @@ async def passes_gate(
     terms = view.settings.classes[answer.freshness_class]
     grace = terms.stale_while_revalidate_seconds if refreshable and is_refreshable(answer, exchange) else 0
     now = time.time()
-    blocked_by = view.control.rules.blocking(answer, intent_id, decision.question_hash)
+    blocked_by = view.control.rules.blocking(answer, intent_id, decision.question_hash, tier)
     checks = check_contract(answer, request, view.settings, blocked_by, now, grace)
     if exchange.plans_only and answer.answer_type != "plan":
         checks += (Check("eligibility", False, "a question about the caller's account takes a plan with slots"),)

@@ -146,6 +146,7 @@ def draft_of(
         finish_reason=finish_reason,
         passages=basis.passages,
         caller=request.caller,
+        asked_by=decision.tenant,
         match=decision.match,
         withheld=decision.withheld,
     )

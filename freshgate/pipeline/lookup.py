@@ -35,7 +35,7 @@ async def look_up(services: Services, exchange: Exchange) -> None:
     except Exception:
         log.exception("the lookup failed for decision %s", exchange.decision.id)
         exchange.bypass(Rejection("cache_unavailable", "the lookup failed; the log has the cause"))
-    if exchange.hit and exchange.decision.stale_while_revalidate:
+    if exchange.hit and exchange.decision.stale_while_revalidate and not exchange.dry_run:
         with suppress(UnavailableError):
             await services.jobs.enqueue(refresh_job(exchange.view.tenant, exchange.decision.intent_id, exchange.hit))
 
@@ -90,8 +90,8 @@ async def _semantic(services: Services, exchange: Exchange, index: AudienceIndex
         return None
     intent = index.intents.get(match.intent_id)
     if not match.accepted or intent is None or intent.answer is None:
-        why = "nothing in the public cache matches" if exchange.view.tenant == PUBLIC else match.reason
-        return None if decision.gate_failure else exchange.missed("no_match", why)
+        detail = "nothing in the public cache matches" if exchange.view.tenant == PUBLIC else match.reason
+        return None if decision.gate_failure else exchange.missed("no_match", detail)
     answer = intent.answer
     terms = exchange.view.settings.classes[answer.freshness_class]
     if terms.stage not in SEMANTIC_STAGES:
@@ -101,6 +101,7 @@ async def _semantic(services: Services, exchange: Exchange, index: AudienceIndex
     if not await passes_gate(services, exchange, "semantic", answer, intent.id, refreshable=True):
         return None
     audit = match.audit and not exchange.request.policy.only_if_cached and not exchange.request.policy.no_store
+    audit = audit and not exchange.dry_run
     if why := withheld_for(terms, decision.tenant, decision.question_hash) or ("audit" if audit else None):
         decision.stale_while_revalidate = False
         decision.withheld = Withheld(

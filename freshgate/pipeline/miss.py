@@ -1,6 +1,7 @@
 """The miss path: coalesce, retrieve, generate, and queue the answer for storing."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, nullcontext
 
@@ -10,7 +11,7 @@ from freshgate.pipeline.exchange import Exchange
 from freshgate.pipeline.flights import Flight, Flights, Shared
 from freshgate.pipeline.grounding import Basis, draft_of, find_basis, prompt_for
 from freshgate.pipeline.submission import submit
-from freshgate.records.decisions import Draft, Rejection
+from freshgate.records.decisions import Draft, Generation, Rejection
 from freshgate.services import Services
 from freshgate.slots.plans import is_plan
 
@@ -37,18 +38,19 @@ async def call_model(services: Services, exchange: Exchange, emit: Callable[[Del
     """Retrieves and generates, with no look at the cache and no storing."""
     decision = exchange.decision
     basis = await find_basis(services, exchange)
-    texts, finish_reason = [], None
+    texts = []
     decision.model_called = True
+    generation = decision.generation = Generation(time.time())
     async with aclosing(services.generator.generate(prompt_for(services, exchange, basis))) as deltas:
         async for delta in deltas:
             texts.append(delta.text)
-            finish_reason = delta.finish_reason or finish_reason
+            generation.note(delta.finish_reason, time.time())
             decision.usage = delta.usage or decision.usage
             emit(delta)
     exchange.answer_text = "".join(texts)
     planned = exchange.has_slots and is_plan(exchange.answer_text, exchange.view.control.slots, basis.passages)
     exchange.answer_type = "plan" if planned else "general"
-    return basis, draft_of(exchange, basis, exchange.answer_text, finish_reason, decision.usage)
+    return basis, draft_of(exchange, basis, exchange.answer_text, generation.finish_reason, decision.usage)
 
 
 class _Miss:

@@ -63,5 +63,7 @@ class BlockRule(Struct, frozen=True, kw_only=True, omit_defaults=True):
     answer_id: str | None = None
     question_hash: str | None = None
     """The question being asked, as its decision gives it."""
+    tier: Literal["exact", "semantic"] | None = None
+    """Keeps answers from being served by that tier alone, and never from being stored."""
     made_before: float | None = None
     """Makes the rule a purge: answers generated later are free of it."""

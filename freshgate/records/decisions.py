@@ -56,6 +56,18 @@ class Withheld(Struct, frozen=True, kw_only=True):
     freshness_class: FreshnessClass
 
 
+class Generation(Struct):
+    """When the model was asked, and when its first and last pieces came."""
+
+    started_at: float
+    first_at: float | None = None
+    last_at: float | None = None
+    finish_reason: str | None = None
+
+    def note(self, finish_reason: str | None, now: float) -> None:
+        self.first_at, self.last_at, self.finish_reason = self.first_at or now, now, finish_reason or self.finish_reason
+
+
 class Decision(Struct, kw_only=True):
     """Filled in as a request goes along, and logged when it ends."""
 
@@ -89,6 +101,7 @@ class Decision(Struct, kw_only=True):
     coalesced: bool = False
     model: str = ""
     model_called: bool = False
+    generation: Generation | None = None
     usage: Usage = Usage()
     """What the model call cost or, on a hit, what the answer had cost."""
     error: str = ""
@@ -110,6 +123,8 @@ class Draft(Struct, frozen=True, kw_only=True):
     fields: tuple[str, ...] = ()
     """The tools, and the fields of their results, that went into the answer."""
     caller: str = ""
+    asked_by: str = ""
+    """The tenant whose request it was. The audience's own may be the public one."""
     match: Match | None = None
     withheld: Withheld | None = None
     intent_id: str = ""

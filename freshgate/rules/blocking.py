@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
 
 from freshgate.records.answers import Answer
 from freshgate.records.control import BlockRule
@@ -10,23 +9,25 @@ from freshgate.records.control import BlockRule
 
 class BlockRules:
     def __init__(self, rules: Iterable[BlockRule]) -> None:
-        self._by_answer: dict[str | None, list[BlockRule]] = defaultdict(list)
+        self._by_id: dict[str | None, list[BlockRule]] = defaultdict(list)
         for rule in rules:
-            self._by_answer[rule.answer_id].append(rule)
+            self._by_id[rule.answer_id or rule.question_hash or rule.intent_id or None].append(rule)
 
-    def blocking(self, answer: Answer, intent_id: str, question_hash: str = "") -> BlockRule | None:
-        for rule in chain(self._by_answer.get(None, ()), self._by_answer.get(answer.answer_id, ())):
-            if matches(rule, answer, intent_id, question_hash):
-                return rule
+    def blocking(self, answer: Answer, intent_id: str, question_hash: str = "", tier: str = "") -> BlockRule | None:
+        for named in (None, answer.answer_id, question_hash, intent_id):
+            for rule in self._by_id.get(named, ()):
+                if matches(rule, answer, intent_id, question_hash, tier):
+                    return rule
         return None
 
 
-def matches(rule: BlockRule, answer: Answer, intent_id: str, question_hash: str = "") -> bool:
+def matches(rule: BlockRule, answer: Answer, intent_id: str, question_hash: str = "", tier: str = "") -> bool:
     return (
         (rule.made_before is None or answer.created_at <= rule.made_before)
         and rule.answer_id in (None, answer.answer_id)
         and rule.intent_id in (None, intent_id)
         and rule.question_hash in (None, question_hash)
+        and rule.tier in (None, tier)
         and rule.freshness_class in (None, answer.freshness_class)
         and rule.source_id in (None, *answer.source_ids)
         and (

@@ -25,6 +25,8 @@ class Recorder:
         self.admissions = admissions
         self.observers: list[Callable[[Sequence[Decision], Sequence[Admission]], None]] = []
         """Each is shown every batch once, whether or not LanceDB takes it."""
+        self.on_decided: Callable[[Decision], None] | None = None
+        """Called within the request itself, for what only its context holds."""
         self._catalogue = catalogue
         self._decisions: list[Decision] = []
         self._admissions: list[Admission] = []
@@ -34,6 +36,8 @@ class Recorder:
 
     def decided(self, decision: Decision) -> None:
         self._decisions.append(decision)
+        if self.on_decided:
+            self.on_decided(decision)
 
     def admitted(self, admission: Admission) -> None:
         self._admissions.append(admission)
@@ -48,7 +52,10 @@ class Recorder:
             decisions, self._decisions = self._decisions, []
             admissions, self._admissions = self._admissions, []
             for observe in self.observers:
-                observe(decisions, admissions)
+                try:
+                    observe(decisions, admissions)
+                except Exception:
+                    log.exception("an observer of decisions failed")
             asked = Counter((each.tenant, each.intent_id) for each in decisions if each.status.endswith("_hit"))
             asked.update((each.tenant, each.intent_id) for each in admissions if each.stored)
             with suppress(UnavailableError):

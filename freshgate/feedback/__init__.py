@@ -1,0 +1,1 @@
+"""Callers' reports of wrong answers, and what follows from them."""
