@@ -44,7 +44,7 @@ LIGHT_WORDS = words(
 )
 
 # Dropping one of these leaves the same question: "how do I just cancel", "tell me how I cancel".
-IDLE_WORDS = words("do does just really simply")
+IDLE_WORDS = words("do does just really simply ever")
 
 SPELLED_OUT = {
     **{f"{verb}nt": f"{verb} not" for verb in words("do does did is are was were has have had could would should")},

@@ -25,7 +25,7 @@ _MIN_ENTAILMENT = 0.1
 """Entailment one way only is the mark of a narrower question, whatever the other signals say."""
 # The log-odds of a shared answer, from `signals`. `python -m benchmarks.pairs --fit` prints these.
 _WEIGHTS, _BIAS = (0.3, 0.17, -0.16, -1.1), 1.01
-_MIN_LOG_ODDS = 2.2  # nine to one
+_MIN_LOG_ODDS = 2.0
 _PART_END = re.compile(r"(?<=[.?!:]) ")
 
 
