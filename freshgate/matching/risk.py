@@ -2,6 +2,7 @@
 
 import math
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -14,11 +15,15 @@ LEAST_TRIALS = 100
 CONFIDENCE = 0.9
 """The budget is held to the upper bound at this level, so intervals are 80% wide."""
 LEAST_AUDITED, MOST_AUDITED = 0.005, 0.04
-_TRUST = 10.0
+# Errors among confident matches are too few to fit, and a logistic curve underrates them. So the fit is damped, no
+# risk falls below a floor, and its forecast counts as `_TRUST` errors foreseen where `_OPTIMISM` times as many came.
+_DAMPING = 36.0
+_FLOOR = 0.001
+_TRUST = 20.0
 _OPTIMISM = 1.25
 _RECENT_AUDITS = 200
 _ALARM = 0.02
-_CUTS = np.geomspace(0.0005, 0.3, 96)
+_CUTS = np.geomspace(_FLOOR, 0.3, 96)
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
@@ -70,7 +75,7 @@ class RiskModel(Struct, frozen=True):
     trials: int
 
     def risk(self, features: Vector) -> Numbers:
-        risks: Numbers = expit(features @ np.array(self.coefficients) + self.intercept)
+        risks: Numbers = _FLOOR + (1 - _FLOOR) * expit(features @ np.array(self.coefficients) + self.intercept)
         return risks
 
     def within(self, budget: float) -> Estimate | None:
@@ -97,13 +102,13 @@ def fit_risk(trials: Trials, traffic: Vector) -> RiskModel | None:
     # One made-up error with no evidence on its side, so that even a spotless record has something to be fitted against.
     features, wrong = np.vstack([features, NO_EVIDENCE]), np.append(wrong, True)
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
-    fitted = LogisticRegression(C=1).fit((features - mean) / scale, wrong)
+    fitted = LogisticRegression(C=1 / _DAMPING).fit((features - mean) / scale, wrong)
     coefficients = fitted.coef_[0] / scale
-    intercept = float(fitted.intercept_[0] - coefficients @ mean)
-    risks = expit(trials.features @ coefficients + intercept)
-    asked = expit(traffic @ coefficients + intercept) if len(traffic) >= LEAST_TRIALS else risks[len(risks) // 2 :]
+    model = RiskModel(tuple(coefficients.tolist()), float(fitted.intercept_[0] - coefficients @ mean), (), len(wrong) - 1)
+    risks = model.risk(trials.features)
+    asked = model.risk(traffic) if len(traffic) >= LEAST_TRIALS else risks[len(risks) // 2 :]
     estimates = tuple(_estimate(trials, risks, asked, float(cut)) for cut in _CUTS if cut >= asked.min())
-    return RiskModel(tuple(coefficients.tolist()), intercept, estimates, len(wrong) - 1)
+    return msgspec.structs.replace(model, estimates=estimates)
 
 
 def _estimate(trials: Trials, risks: Numbers, asked: Numbers, cut: float) -> Estimate:
