@@ -15,7 +15,7 @@ from benchmarks.simulation.remembered import RememberedEncoder
 from freshgate.models.vectors import Vector
 
 Setting = Literal["sources", "chat", "dense"]
-PASSAGES = 5
+PASSAGES = 8
 _OPENINGS = ("", "Thanks for getting in touch. ", "Good question, and I'm happy to help. ")
 _CLOSINGS = ("", " Is there anything else I can help with?", " You can find more in the Help section of the app.")
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct, field
@@ -14,11 +15,16 @@ from freshgate.models.vectors import Vector
 
 CAUTIOUS_CUT = 0.85
 """Where nothing is known of an audience, only answers that are nearly the same agree."""
+LOWEST_CUT = 0.3
+DOUBT = 0.1
+"""This near the cut, agreement is in doubt."""
 _WORDS_SHARE = 0.3
 _OTHER_FACTS_PENALTY = 0.25
 _OTHER_PASSAGE_PENALTY = 0.1
 _UNSOURCED_SECONDS = 86400
 _NEARLY_THE_SAME = 0.75
+
+Agreed = Literal["agrees", "disagrees", "unsure"]
 
 
 class Agreement(Struct, frozen=True, kw_only=True):
@@ -59,6 +65,16 @@ class Answers:
         ours, theirs = self._support[rows, None], self._support[columns]
         similar -= np.float32(_OTHER_PASSAGE_PENALTY) * ((ours != theirs) & (ours > 0) & (theirs > 0) & together)
         return similar
+
+
+def agree(first: Observation, second: Observation, agreement: Agreement) -> Agreed:
+    """One pair says less than a cluster does, so the band of doubt is wide, and wider still before any fit."""
+    if not (first.answer and second.answer):
+        return "disagrees"
+    similarity = Answers([first, second], agreement).compare(np.array([0]), np.array([1]))[0, 0]
+    if similarity >= agreement.cut:
+        return "agrees"
+    return "disagrees" if similarity < min(agreement.cut, LOWEST_CUT + 2 * DOUBT) - DOUBT else "unsure"
 
 
 def fit_agreement(observations: Sequence[Observation]) -> Agreement:

@@ -21,6 +21,8 @@ from freshgate.models.vectors import Vector
 MOST_OBSERVATIONS = 20_000
 MOST_TRAFFIC = 2000
 FIRST_FIT = 24
+SURPRISE = 100
+"""A failed audit or a report brings the next fit as much nearer as this many observations do."""
 _GROWTH = 0.15
 
 
@@ -41,7 +43,8 @@ def calibrate(observations: Sequence[Observation], traffic: Vector, previous: Ma
     questions, served or not, and may be empty."""
     recent = sorted(observations, key=lambda seen: seen.at)[-MOST_OBSERVATIONS:]
     placements, agreement = regroup(recent)
-    intents = [placements[seen.id].intent if seen.answer else NO_INTENT for seen in recent]
+    recent = [seen for seen in recent if not seen.stand_in]
+    intents = [placements[seen.id].intent if seen.answer else seen.intent for seen in recent]
     sizes = Counter(filter(None, intents))
     vocabulary = fit_vocabulary(
         (intent, seen.question) for intent, seen in zip(intents, recent, strict=True) if sizes[intent] >= ESTABLISHED

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from hashlib import sha256
 
 import msgspec
 import numpy as np
@@ -10,14 +9,15 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from freshgate.matching.agreement import Agreement, Answers, fit_agreement
-from freshgate.matching.linkage import DOUBT, cluster
+from freshgate.matching.agreement import DOUBT, Agreement, Answers, fit_agreement
+from freshgate.matching.linkage import cluster
+from freshgate.matching.naming import name_clusters
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation, fair_share
 from freshgate.models.vectors import Vector
 
 PLACING_NEIGHBOURS = 12
 MOST_ANCHORS = 2500
-_ANCHORS_PER_INTENT = 20
+_ANCHORS_PER_INTENT, _NEWEST = 22, 8
 _BLOCK = 1000
 
 
@@ -33,15 +33,15 @@ def place(new: Sequence[Observation], nearby: Sequence[Observation], agreement: 
     """The intent that each new observation joins: that of `nearby` or earlier ones, or else one named by its own id."""
     answered = [seen for seen in (*nearby, *new) if seen.answer]
     first = len(answered) - sum(seen.answer is not None for seen in new)
-    numbers: dict[str, int] = {}
-    labels = [numbers.setdefault(seen.intent, len(numbers)) for seen in answered[:first]]
+    numbers: dict[tuple[str, bool], int] = {}  # an intent's current answer is compared apart from its older ones
+    labels = [numbers.setdefault((seen.intent, seen.stand_in), len(numbers)) for seen in answered[:first]]
     everything = np.arange(len(answered))
     similar = Answers(answered, agreement).compare(everything[first:], everything) if answered else np.empty((0, 0))
     for seen, row in zip(answered[first:], similar, strict=True):
         means = np.bincount(labels, row[: len(labels)]) / np.bincount(labels) if labels else np.array([-1.0])
         joins = means.max() >= agreement.cut
-        labels.append(int(means.argmax()) if joins else numbers.setdefault(seen.id, len(numbers)))
-    names = list(numbers)
+        labels.append(int(means.argmax()) if joins else numbers.setdefault((seen.id, False), len(numbers)))
+    names = [intent for intent, _ in numbers]
     placed = (names[label] for label in labels[first:])
     return [next(placed) if seen.answer else NO_INTENT for seen in new]
 
@@ -61,7 +61,7 @@ def regroup(observations: Sequence[Observation]) -> tuple[dict[str, Placement], 
     several = np.append(np.bincount(clusters) > 1, False)
     rehomed = ~several[clusters] & several[labels[anchors]]  # a lone anchor may still join a cluster
     labels[anchors] = np.where(rehomed, labels[anchors], clusters)
-    names = _stable_names(answered, labels.tolist(), {seen.intent for seen in sample})
+    names = name_clusters(answered, labels.tolist(), {seen.intent for seen in sample})
     by_label = dict(zip(labels.tolist(), names, strict=True))
     placements, sizes = {}, Counter(names)
     for seen, name, label, near, agreed in zip(answered, names, labels, best.tolist(), means.tolist(), strict=True):
@@ -71,12 +71,12 @@ def regroup(observations: Sequence[Observation]) -> tuple[dict[str, Placement], 
             if agreed[other] >= cut - DOUBT * (sizes[name] < ESTABLISHED)
             else NO_INTENT
         )
-        placements[seen.id] = Placement(name, agreed[0] if other else 0, perhaps)
+        placements[seen.id] = Placement(seen.intent if seen.fixed else name, agreed[0] if other else 0, perhaps)
     return placements, msgspec.structs.replace(agreement, cut=cut)
 
 
 def _anchors(answered: Sequence[Observation]) -> NDArray[np.intp]:
-    """The newest few of each intent. Where there are too many, lone wordings get half of the places at most."""
+    """A few of each intent, from all its history. Where there are too many, lone wordings get half of the places at most."""
     fair = {seen.id for seen in fair_share(answered)}
     members = defaultdict(list)
     for row, seen in reversed(list(enumerate(answered))):
@@ -87,10 +87,18 @@ def _anchors(answered: Sequence[Observation]) -> NDArray[np.intp]:
         (rank // 3, -len(rows), row)
         for rows in members.values()
         if len(rows) > 1
-        for rank, row in enumerate(rows[:_ANCHORS_PER_INTENT])
+        for rank, row in enumerate(_spread(rows))
     )
     grouped = [row for *_, row in ranked[: max(MOST_ANCHORS - len(lone), MOST_ANCHORS // 2)]]
     return np.sort([*grouped, *lone[: MOST_ANCHORS - len(grouped)]])
+
+
+def _spread(rows: list[int]) -> list[int]:
+    """The newest, which may be a new intent in the making, and some of the rest. Once the cache serves, the newest
+    are the hardest questions, and they alone would make two intents look alike."""
+    newest, rest = rows[:_NEWEST], rows[_NEWEST:][::-1]
+    count = min(len(rest), _ANCHORS_PER_INTENT - _NEWEST)
+    return newest + [rest[rank * len(rest) // count] for rank in range(count)]
 
 
 def _closest_clusters(
@@ -112,21 +120,3 @@ def _closest_clusters(
         best.append(np.argpartition(-mean, (0, 1), axis=1)[:, :2])
         means.append(np.take_along_axis(mean, best[-1], axis=1))
     return np.concatenate(best), np.concatenate(means)
-
-
-def _stable_names(answered: Sequence[Observation], labels: list[int], examined: set[str]) -> list[str]:
-    """An old id goes to the cluster with most of its wordings. Intents that the sample missed stay as they were."""
-    groups = [
-        label if label >= 0 else seen.id if seen.intent in examined else seen.intent or seen.id
-        for seen, label in zip(answered, labels, strict=True)
-    ]
-    names: dict[int | str, str] = {}
-    taken = {NO_INTENT}
-    for (group, old), _ in Counter(zip(groups, (seen.intent for seen in answered), strict=True)).most_common():
-        if group not in names and old not in taken:
-            names[group] = old
-            taken.add(old)
-    for seen, group in zip(answered, groups, strict=True):
-        if group not in names:
-            names[group] = sha256(f"{seen.id} {seen.intent}".encode()).hexdigest()[:32]
-    return [names[group] for group in groups]

@@ -10,12 +10,9 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
-from freshgate.matching.agreement import CAUTIOUS_CUT
+from freshgate.matching.agreement import CAUTIOUS_CUT, DOUBT, LOWEST_CUT
 from freshgate.models.vectors import Vector
 
-LOWEST_CUT = 0.3
-DOUBT = 0.1
-"""This near the cut, a merge is decided by its own questions, where it has enough of them."""
 _APART = 0.13
 _ECHO, _CHANCE = 0.005, 0.3
 _LEAST_SUPPORT = 4.0

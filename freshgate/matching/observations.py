@@ -36,7 +36,7 @@ class Observation(Struct, kw_only=True):
     vector: Vector
     intent: str = NO_INTENT
     answer: AnswerProfile | None = None
-    """None for a refusal or a report, which say that no stored answer suits the question."""
+    """None, with no intent, for a refusal or a report: they say that no stored answer suits the question."""
     shown: tuple[str, ...] = ()
     """The hashes of the passages that the model saw."""
     caller: str = ""
@@ -45,6 +45,10 @@ class Observation(Struct, kw_only=True):
     """How many requests it stands for: one over the chance of an audit for an audited hit, otherwise 1."""
     reported: bool = False
     """A caller said that the answer served for it was wrong."""
+    fixed: bool = False
+    """A person settled its intent."""
+    stand_in: bool = False
+    """No question at all, but its intent's current answer, where that was rewritten or refreshed."""
 
 
 def profile_answer(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
 import numpy as np
 from msgspec import Struct
 
-from freshgate.matching.calibration import MOST_TRAFFIC, calibrate, is_due
+from freshgate.matching.calibration import MOST_TRAFFIC, SURPRISE, calibrate, is_due
 from freshgate.matching.evidence import NEIGHBOURS
 from freshgate.matching.grouping import PLACING_NEIGHBOURS, place
 from freshgate.matching.matcher import Matcher
@@ -100,7 +100,8 @@ class Replay(Generic[R]):
             if outcome.status != "semantic_hit" and request.question not in self.requests:
                 fresh.append(self._observe(outcome, vector))
                 nearby.update(nearest[:PLACING_NEIGHBOURS])
-        self._store(fresh, [self.observations[row] for row in nearby])
+        audited = {each.request.question: each.match.intent_id for each in outcomes if each.match and each.match.audit}
+        self._store(fresh, [self.observations[row] for row in nearby], audited)
         return outcomes
 
     def _nearest(self, vectors: Vector) -> list[list[int]]:
@@ -143,14 +144,14 @@ class Replay(Generic[R]):
             weight=1 / outcome.match.audit_chance if outcome.match and outcome.match.audit else 1,
         )
 
-    def _store(self, fresh: list[Observation], nearby: list[Observation]) -> None:
+    def _store(self, fresh: list[Observation], nearby: list[Observation], audited: Mapping[str, str]) -> None:
         for seen, intent in zip(fresh, place(fresh, nearby, self.matcher.agreement), strict=True):
             seen.intent = intent
             self.representatives.setdefault(intent, self.requests[seen.id])
         self.observations += fresh
         self._known += [_Known(seen.intent, seen.question, seen.caller) for seen in fresh]
         self._vectors = np.vstack([self._vectors, *(seen.vector for seen in fresh)])
-        self._arrived += len(fresh)
+        self._arrived += sum(1 if audited.get(seen.id, seen.intent) == seen.intent else SURPRISE for seen in fresh)
         if is_due(self.matcher, self._arrived):
             self._calibrate()
 

@@ -104,7 +104,9 @@ def fit_risk(trials: Trials, traffic: Vector) -> RiskModel | None:
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
     fitted = LogisticRegression(C=1 / _DAMPING).fit((features - mean) / scale, wrong)
     coefficients = fitted.coef_[0] / scale
-    model = RiskModel(tuple(coefficients.tolist()), float(fitted.intercept_[0] - coefficients @ mean), (), len(wrong) - 1)
+    model = RiskModel(
+        tuple(coefficients.tolist()), float(fitted.intercept_[0] - coefficients @ mean), (), len(wrong) - 1
+    )
     risks = model.risk(trials.features)
     asked = model.risk(traffic) if len(traffic) >= LEAST_TRIALS else risks[len(risks) // 2 :]
     estimates = tuple(_estimate(trials, risks, asked, float(cut)) for cut in _CUTS if cut >= asked.min())
@@ -119,7 +121,7 @@ def _estimate(trials: Trials, risks: Numbers, asked: Numbers, cut: float) -> Est
     if _alarming(failed, allowed) and failed / allowed > seen / foreseen:  # the traffic has changed
         seen, foreseen = failed, allowed
     scales = np.array([seen, *gammaincinv(seen, [1 - CONFIDENCE, CONFIDENCE])]) / foreseen
-    floor = (trials.reported & (risks <= cut)).sum() / max(trials.weights[inside].sum(), 1)
+    floor = (trials.reported & trials.wrong & (risks <= cut)).sum() / max(trials.weights[inside].sum(), 1)
     error, low, high = np.minimum(np.maximum(asked[asked <= cut].mean() * scales, floor), 1).tolist()
     return Estimate(cut, float((asked <= cut).mean()), error, low, high)
 

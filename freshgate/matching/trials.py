@@ -23,7 +23,7 @@ def run_trials(
     """Takes more than `NEIGHBOURS` observations, oldest first, and a number for the intent of each, 0 for none."""
     fair = {seen.id for seen in fair_share(observations)}
     rows = np.array([row for row, seen in enumerate(observations) if seen.id in fair and row >= NEIGHBOURS])
-    rows = rows[-MOST_TRIALS:]
+    rows = rows[-MOST_TRIALS:] if len(rows) else np.array([NEIGHBOURS])
     features, winners = _ask(rows, np.stack([seen.vector for seen in observations]), labels, metric)
     wrong = labels[winners] != labels[rows]
     closeness = features[:, FEATURES.index("closeness")]
@@ -55,6 +55,6 @@ def _ask(
 def _inconclusive(asked: Observation, winner: Observation, placements: Mapping[str, Placement], on_topic: bool) -> bool:
     """The answers may agree, or the model refused a question on the topic without being shown the passage for it."""
     if asked.answer:
-        return placements[asked.id].perhaps == placements[winner.id].intent
+        return placements[asked.id].perhaps == (placements[winner.id].intent if winner.answer else winner.intent)
     unseen = bool(asked.shown and winner.answer and winner.answer.support not in asked.shown)
     return on_topic and unseen and not asked.reported

@@ -130,6 +130,12 @@ class Draft(Struct, frozen=True, kw_only=True):
     intent_id: str = ""
     """Set where the intent is known beforehand, as in a refresh."""
 
+    @property
+    def weight(self) -> float:
+        """How many requests it stands for: more than one where it is an audit."""
+        audited = self.withheld is not None and self.withheld.why == "audit"
+        return 1 / self.match.audit_chance if audited and self.match and self.match.audit_chance else 1
+
 
 class Rejection(Struct, frozen=True):
     reason: str

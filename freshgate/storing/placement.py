@@ -3,12 +3,19 @@
 from msgspec import Struct
 
 from freshgate.control.state import View
+from freshgate.learning.matchers import Matchers, matcher_for
+from freshgate.learning.notes import Note, Profiler, note_on, observation_of
+from freshgate.learning.samples import Sample, record_samples
+from freshgate.matching import grouping
+from freshgate.matching.agreement import Agreed, Agreement, agree
+from freshgate.matching.calibration import SURPRISE
+from freshgate.matching.observations import NO_INTENT, Observation
 from freshgate.models.vectors import Vector
 from freshgate.names import new_id
-from freshgate.records.answers import wording_key
+from freshgate.records.answers import Wording, wording_key
 from freshgate.records.decisions import Draft
 from freshgate.services import Services
-from freshgate.stores.audiences import AudienceIndex
+from freshgate.stores.audiences import AudienceIndex, Known
 
 
 class Placement(Struct, frozen=True, kw_only=True):
@@ -17,19 +24,113 @@ class Placement(Struct, frozen=True, kw_only=True):
     may_lead: bool = True
     """Its answer may become the intent's, where the intent has none that passes the gate."""
     evidence: bytes = b""
+    is_news: bool = False
+    """It tells the matcher something that it didn't know."""
+    agreement: Agreed | None = None
+    """With the stored answer that was withheld, where one was."""
 
 
 async def place(
     services: Services, view: View, index: AudienceIndex, drafts: list[Draft], vectors: Vector
 ) -> list[Placement]:
     """The drafts are of one audience, and the catalogue is locked. Refusals have the answer type `refusal`."""
+    audience_id, profiler = drafts[0].audience.id, services.part(Profiler)
+    agreement = (await matcher_for(services, view, audience_id)).agreement
+    keys = [wording_key(audience_id, draft.answer.normalised_question) for draft in drafts]
+    neighbours = [(await index.nearest(vector, grouping.PLACING_NEIGHBOURS)).wordings for vector in vectors]
+    wanted = {known.key for near in neighbours for known in near} | {key for key in keys if await index.wording(key)}
+    stored = await services.catalogue.wordings_with_vectors(view.tenant, sorted(wanted))
+    wordings = {wording.key: wording for wording, _ in stored}
+    notes = [
+        await profiler.note(draft, reported=key in wordings and note_on(wordings[key]).reported)
+        for draft, key in zip(drafts, keys, strict=True)
+    ]
+    fresh = [
+        note.observation(new_id(), draft.text, vector, NO_INTENT, draft.caller)
+        for draft, note, vector in zip(drafts, notes, vectors, strict=True)
+    ]
+    nearby = [observation_of(wording, vector) for wording, vector in stored if wording.intent_id in index.intents]
+    nearby += await _renewed(services, view, index, {seen.intent for seen in nearby})
+    # A wording keeps its intent, whatever its answer has become. Only the others are placed by their answers.
+    intents = {key: wordings[key].intent_id for key in keys if key in wordings and wordings[key].intent_id}
+    intents |= {key: draft.intent_id for draft, key in zip(drafts, keys, strict=True) if draft.intent_id}
+    unplaced = {key: seen for key, seen in zip(keys, fresh, strict=True) if key not in intents and seen.answer}
+    placed = await services.inference.run(grouping.place, list(unplaced.values()), nearby, agreement)
+    intents |= zip(unplaced, placed, strict=True)
     placements = []
-    for draft in drafts:
-        known = await index.wording(wording_key(draft.audience.id, draft.answer.normalised_question))
-        intent_id = draft.intent_id or (known and known.intent_id) or new_id()
-        placements.append(Placement(intent_id="" if draft.answer.answer_type == "refusal" else intent_id))
+    for draft, key, note, seen, near in zip(drafts, keys, notes, fresh, neighbours, strict=True):
+        seen.intent = intents[key] if seen.answer else NO_INTENT
+        kept = _first_note(wordings.get(key), note)
+        placements.append(
+            Placement(
+                intent_id=seen.intent,
+                may_lead=await _may_lead(index, draft, seen.intent, near),
+                evidence=kept.encode(),
+                is_news=kept is note and (key not in wordings or seen.answer is not None),
+                agreement=await _agreement(profiler, index, draft, seen, key in unplaced, agreement),
+            )
+        )
     return placements
 
 
 async def learn(services: Services, view: View, drafts: list[Draft], placements: list[Placement]) -> None:
     """Runs once the same drafts are committed."""
+    audience_id = drafts[0].audience.id
+    samples = [
+        Sample(
+            decision_id=draft.decision_id,
+            at=draft.answer.created_at,
+            audience_id=audience_id,
+            intent_id=withheld.intent_id,
+            answer_id=withheld.answer_id,
+            freshness_class=withheld.freshness_class,
+            why=withheld.why,
+            agreement=placement.agreement,
+            weight=draft.weight,
+        )
+        for draft, placement in zip(drafts, placements, strict=True)
+        if (withheld := draft.withheld) and placement.agreement
+    ]
+    await record_samples(services, view.tenant, samples)
+    failed = sum(sample.why == "audit" and sample.agreement == "disagrees" for sample in samples)
+    if news := sum(placement.is_news for placement in placements) + SURPRISE * failed:
+        await services.part(Matchers).count_arrivals(view, audience_id, news)
+
+
+def _first_note(wording: Wording | None, fresh: Note) -> Note:
+    return first if wording and (first := note_on(wording)).answer else fresh
+
+
+async def _renewed(services: Services, view: View, index: AudienceIndex, intent_ids: set[str]) -> list[Observation]:
+    intents = [index.intents[intent_id] for intent_id in sorted(intent_ids)]
+    keys = [wording_key(each.audience.id, each.answer.normalised_question) for each in intents if each.answer]
+    rows = await services.catalogue.wordings.rows(view.tenant, keys=keys)
+    return await services.part(Profiler).stand_ins(intents, (row.value for row in rows if row.value))
+
+
+async def _may_lead(index: AudienceIndex, draft: Draft, intent_id: str, near: list[Known]) -> bool:
+    """A caller's answer takes over an intent only if that caller's own answer led it, or if the question is one that
+    another caller's wording vouches for. So nobody's wordings can carry their own answer into another's intent."""
+    intent = index.intents.get(intent_id)
+    if draft.intent_id or not draft.caller or intent is None or intent.answer is None:
+        return True
+    leader = await index.wording(wording_key(intent.audience.id, intent.answer.normalised_question))
+    if leader is None or leader.caller == draft.caller:
+        return True
+    nearest = next((known for known in near if known.intent_id == intent_id), None)
+    matched = draft.match is not None and draft.match.accepted and draft.match.intent_id == intent_id
+    return nearest is not None and nearest.caller != draft.caller and (matched or nearest.text == draft.text)
+
+
+async def _agreement(
+    profiler: Profiler, index: AudienceIndex, draft: Draft, seen: Observation, by_answer: bool, agreement: Agreement
+) -> Agreed | None:
+    withheld = draft.withheld
+    if withheld is None:
+        return None
+    if by_answer and seen.intent == withheld.intent_id:
+        return "agrees"
+    intent = index.intents.get(withheld.intent_id)
+    if intent is None or intent.answer is None or intent.answer.answer_id != withheld.answer_id:
+        return "unsure"
+    return agree(seen, await profiler.stand_in(intent, intent.answer), agreement)

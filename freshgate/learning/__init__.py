@@ -1,0 +1,1 @@
+"""What the matcher keeps in the stores, and the background work that refits it."""

@@ -1,0 +1,34 @@
+"""Counts a caller's report of a wrong semantic hit in calibration."""
+
+from freshgate.control.state import View
+from freshgate.learning.matchers import Matchers
+from freshgate.learning.notes import FORMAT, Note
+from freshgate.matching.calibration import SURPRISE
+from freshgate.records.answers import Wording
+from freshgate.records.decisions import Decision
+from freshgate.rules.normalise import normalise, tidy
+from freshgate.services import Services
+
+
+async def report_wrong(services: Services, view: View, decision: Decision) -> None:
+    """Keeps the question as one that no intent suits, until the model's own answer to it confirms or corrects that.
+
+    A second report of it adds nothing. Other decisions are no matcher's errors, and are passed over.
+    """
+    if decision.status != "semantic_hit" or decision.question is None:
+        return
+    wording = Wording(
+        audience_id=decision.audience_id,
+        intent_id="",
+        text=tidy(decision.question, view.settings.aliases),
+        normalised=normalise(decision.question, view.settings.aliases),
+        created_at=decision.at,
+        caller=decision.caller,
+        evidence=Note(format=FORMAT, at=decision.at, reported=True).encode(),
+    )
+    vector = await services.inference.embed(wording.text)
+    async with services.catalogue.locked(view.tenant):
+        if await services.catalogue.wordings.get(view.tenant, wording.key):
+            return
+        await services.catalogue.write(view.tenant, wordings=[(wording, vector)])
+    await services.part(Matchers).count_arrivals(view, decision.audience_id, SURPRISE)
