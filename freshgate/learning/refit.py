@@ -4,15 +4,13 @@ import asyncio
 
 import numpy as np
 from msgspec import Struct
-from threadpoolctl import threadpool_limits
 
 from freshgate.control.state import View
 from freshgate.learning.matchers import UNFITTED, Matchers
 from freshgate.learning.moves import Moves, settled_intents
 from freshgate.learning.notes import Profiler, observation_of
-from freshgate.matching.calibration import MOST_OBSERVATIONS, MOST_TRAFFIC, Calibration, calibrate
+from freshgate.matching.calibration import MOST_OBSERVATIONS, MOST_TRAFFIC, calibrate
 from freshgate.matching.evidence import FEATURES
-from freshgate.matching.matcher import Matcher
 from freshgate.matching.observations import Observation
 from freshgate.models.vectors import Vector
 from freshgate.services import Services
@@ -43,7 +41,7 @@ async def refit(services: Services, tenant: str, audience_id: str) -> Refitted:
             return Refitted()
         previous = await matchers.stored.get(tenant, audience_id) or UNFITTED
         calibration = await asyncio.to_thread(
-            _fit, observations, await _traffic(services, tenant, audience_id), previous
+            calibrate, observations, await _traffic(services, tenant, audience_id), previous
         )
     async with services.catalogue.locked(tenant):
         now = await services.tenants.view(tenant)
@@ -52,11 +50,6 @@ async def refit(services: Services, tenant: str, audience_id: str) -> Refitted:
         moved = await Moves(services, now, audience_id, observations, calibration.placements).apply()
         await matchers.publish(tenant, audience_id, calibration.matcher)
     return Refitted(calibration.matcher.version, calibration.matcher.observations, moved)
-
-
-def _fit(observations: list[Observation], traffic: Vector, previous: Matcher) -> Calibration:
-    with threadpool_limits(1):  # the other cores are for requests
-        return calibrate(observations, traffic, previous)
 
 
 async def _observations(services: Services, view: View, audience_id: str) -> list[Observation]:

@@ -76,7 +76,7 @@ def regroup(observations: Sequence[Observation]) -> tuple[dict[str, Placement], 
 
 
 def _anchors(answered: Sequence[Observation]) -> NDArray[np.intp]:
-    """A few of each intent, from all its history. Where there are too many, lone wordings get half of the places at most."""
+    """A few of each intent, from all its history. Where places run short, lone wordings get half of them."""
     fair = {seen.id for seen in fair_share(answered)}
     members = defaultdict(list)
     for row, seen in reversed(list(enumerate(answered))):

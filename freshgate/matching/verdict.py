@@ -153,6 +153,8 @@ def _judge(question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerm
         return msgspec.structs.replace(verdict, reason=f"{departures.grave[0]}, and {verdict.reason}")
     if not departures.slight or best.similarity > terms.verify_below:
         return _Verdict(True, within)
+    if not verifier.covers(question):
+        return _Verdict(False, f"{departures.slight[0]}, in a language that the verifier doesn't cover")
     (inference,) = verifier.infer([(read_phrasing(best.wording).text, read_phrasing(question).text)])
     agrees = inference.contradiction < _CONTRADICTION
     reason = within if agrees else f"{departures.slight[0]}, and the verifier finds a contradiction"
