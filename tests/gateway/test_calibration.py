@@ -1,0 +1,71 @@
+"""The matcher inside the running gateway: grouping as answers are stored, and the `Calibrate` workflow."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from freshgate.learning.matchers import matcher_for
+from freshgate.learning.notes import note_on
+from freshgate.learning.refit import refit
+from freshgate.learning.reports import report_wrong
+from tests.support.library_desk import TOPICS, Desk
+from tests.support.scripted_model import prompt_text
+
+
+@pytest.fixture
+def desk(model):
+    desk = Desk()
+    model.reply = lambda body: desk.reply(prompt_text(body))
+    return desk
+
+
+def teach(tenant, questions):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda question: tenant.ask(question, cache_policy={"semantic": False}), questions))
+    tenant.gateway.settle()
+
+
+async def catalogue(services, tenant):
+    wordings = await services.catalogue.wordings.values(tenant.name)
+    intents = {intent.id: intent for intent in await services.catalogue.intents.values(tenant.name)}
+    return wordings, intents
+
+
+async def test_calibrate_groups_reworded_answers_and_publishes_a_matcher_that_serves(tenant, desk, services):
+    asked, unseen = desk.questions[:200], desk.questions[200:240]
+    teach(tenant, asked)
+
+    wordings, intents = await catalogue(services, tenant)
+    topics = {(wording.intent_id, desk.topic_of(wording.text)) for wording in wordings}
+    assert len(topics) == len(intents) <= len(TOPICS) + 2
+    assert topics == {(name, desk.topic_of(intent.answer.canonical_question)) for name, intent in intents.items()}
+
+    audience_id = wordings[0].audience_id
+    refitted = await refit(services, tenant.name, audience_id)
+    matcher = await matcher_for(services, await services.tenants.view(tenant.name), audience_id)
+    assert matcher.version == refitted.version > 1
+    assert {each.intent_id for each in (await catalogue(services, tenant))[0]} & set(intents)
+
+    tenant.configure(classes={"unsourced": {"error_budget": 0.1}})
+    replies = {question: tenant.ask(question) for question in unseen}
+    hits = {question: reply for question, reply in replies.items() if reply["cache"]["status"] == "semantic_hit"}
+    assert len(hits) > len(unseen) / 2
+    assert all(desk.meanings[reply["answer"]] == desk.topic_of(question) for question, reply in hits.items())
+    tenant.gateway.settle()
+    stored = {wording.text for wording in (await catalogue(services, tenant))[0]}
+    assert stored.isdisjoint(hits), "a served hit became evidence"
+
+
+async def test_a_report_is_kept_as_evidence_once_however_often_it_is_made(tenant, desk, services):
+    question = desk.questions[0]
+    tenant.learn(question)
+    reply = tenant.ask(f"Hello! {question} Thanks.")
+    assert reply["cache"]["status"] == "semantic_hit"
+
+    view = await services.tenants.view(tenant.name)
+    decision = await services.recorder.decision(reply["cache"]["decision_id"])
+    await report_wrong(services, view, decision)
+    await report_wrong(services, view, decision)
+
+    wordings, _ = await catalogue(services, tenant)
+    assert sorted((note_on(each).reported, bool(each.intent_id)) for each in wordings) == [(False, True), (True, False)]
