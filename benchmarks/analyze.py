@@ -1,6 +1,7 @@
 """The purity of `freshgate analyze`'s clusters, and its time and memory on a large log.
 
 python -m benchmarks.analyze purity DATA
+python -m benchmarks.analyze replay DATA [--rows 5000]
 python -m benchmarks.analyze scale DATA [--rows 100000]
 """
 
@@ -26,6 +27,7 @@ from freshgate.analysis.traffic import read_traffic
 from freshgate.config import load_settings
 from freshgate.models import load_encoder
 
+ANALYZE = (sys.executable, "-m", "freshgate", "analyze")
 DATA = click.argument("data", type=click.Path(exists=True, path_type=Path))
 OPENINGS = (
     "",
@@ -74,28 +76,38 @@ def purity(data: Path) -> None:
         )
 
 
+def write_log(path: Path, data: Path, asked: list[tuple[str, str]]) -> None:
+    """Gives each (question, intent) one of its intent's answers, a time and a cost."""
+    answers = {each["intent"]: wordings(each, each["facts"][0]) for each in json_lines(data / "helpdesk.jsonl")}
+    pick = random.Random(0)
+    with path.open("w", encoding="utf-8") as file:
+        for number, (question, intent) in enumerate(asked):
+            answer = pick.choice(answers.get(intent, ["I don't know."]))
+            print(json.dumps({"question": question, "answer": answer, "time": 1.7e9 + number, "cost": 0.4}), file=file)
+
+
+@main.command()
+@DATA
+@click.option("--rows", default=5000)
+def replay(data: Path, rows: int) -> None:
+    """Prints the likely saving, which is estimated from the questions alone, beside a replay of the same log."""
+    asked = random.Random(0).sample([(row["question"], row["intent"]) for row in labelled(data)], rows)
+    with tempfile.TemporaryDirectory() as folder:
+        write_log(log := Path(folder, "log.jsonl"), data, asked)
+        subprocess.run([*ANALYZE, log, "--replay-requests", str(rows)], check=True)
+
+
 @main.command()
 @DATA
 @click.option("--rows", default=100_000)
 def scale(data: Path, rows: int) -> None:
     """Every row is a distinct wording, which is the slowest case, and has an answer, a time and a cost."""
-    answers = {each["intent"]: wordings(each, each["facts"][0]) for each in json_lines(data / "helpdesk.jsonl")}
-    pick = random.Random(0)
-    asked = pick.sample(
-        [(opening + row["question"], row["intent"]) for opening in OPENINGS for row in labelled(data)], rows
-    )
+    distinct = [(opening + row["question"], row["intent"]) for opening in OPENINGS for row in labelled(data)]
+    asked = random.Random(0).sample(distinct, rows)
     with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "log.jsonl")
-        with log.open("w", encoding="utf-8") as file:
-            for number, (question, intent) in enumerate(asked):
-                answer = pick.choice(answers.get(intent, ["I don't know."]))
-                print(
-                    json.dumps({"question": question, "answer": answer, "time": 1.7e9 + number, "cost": 0.4}), file=file
-                )
+        write_log(log := Path(folder, "log.jsonl"), data, asked)
         started = time.monotonic()
-        subprocess.run(
-            [sys.executable, "-m", "freshgate", "analyze", log, "--html", Path(folder, "r.html")], check=True
-        )
+        subprocess.run([*ANALYZE, log, "--html", Path(folder, "r.html")], check=True)
         took = time.monotonic() - started
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     encoder, started = load_encoder(load_settings()), time.process_time()

@@ -1,13 +1,36 @@
-"""Plays a log with answers through the gateway's own matcher."""
+"""Plays a log through the gateway's own matcher, with the logged answers standing in for the model."""
 
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Literal
+
+import numpy as np
 from msgspec import Struct
+
+from freshgate.analysis.savings import hits
+from freshgate.analysis.traffic import Track, Traffic, numbered
+from freshgate.errors import InvalidInputError
+from freshgate.matching import replay
+from freshgate.matching.grouping import regroup
+from freshgate.matching.observations import Observation, profile_answer
+from freshgate.models.encoder import Encoder
+from freshgate.models.vectors import Vector
+from freshgate.models.verifier import Verifier
+from freshgate.records.classes import ClassTerms
+from freshgate.rules.normalise import normalise, tidy
+
+_MOST_BATCH = 100
+_EXAMPLES = 5
+
+_Encode = Callable[[Sequence[str]], Vector]
 
 
 class ReplaySettings(Struct, frozen=True, kw_only=True):
-    error_budget: float = 0.01
-    min_similarity: float = 0
-    refresh_hours: float = 24
-    most_requests: int = 5000
+    error_budget: float
+    min_similarity: float
+    refresh_hours: float
+    most_requests: int
 
 
 class Half(Struct, frozen=True):
@@ -23,4 +46,120 @@ class Replay(Struct, frozen=True):
     requests: int
     halves: tuple[Half, Half]
     disagreeing: list[tuple[str, str]]
-    """A few of the questions, each with the wording that it was matched to."""
+    """A few of the questions, each with the one whose answer it would have got."""
+
+
+class _Asked(Struct, frozen=True):
+    place: int
+    second: float
+    audience: tuple[str | None, str]
+    question: str
+    caller: str
+    answer: str | None
+    """None for a refusal."""
+
+
+class _Result(Struct, frozen=True):
+    asked: _Asked
+    verdict: Literal["miss", "exact", "agrees", "disagrees"]
+    served: str
+    """The question whose answer was served, or the request's own."""
+
+
+def replay_log(
+    traffic: Traffic, settings: ReplaySettings, encoder: Encoder, verifier: Verifier, track: Track
+) -> Replay:
+    requests = _answered(traffic, settings.most_requests)
+    results = _played(requests, settings, encoder, verifier, track)
+    answers = numbered((result.asked.audience, result.served) for result in results)
+    is_fresh = hits(answers, np.array([asked.second for asked in requests]), settings.refresh_hours)
+    verdicts = [result.verdict if fresh else "miss" for result, fresh in zip(results, is_fresh, strict=True)]
+    wrong = (result for result, verdict in zip(results, verdicts, strict=True) if verdict == "disagrees")
+    examples = list(dict.fromkeys((result.asked.question, result.served) for result in wrong))[-_EXAMPLES:]
+    middle = len(verdicts) // 2
+    return Replay(settings, len(requests), (_half(verdicts[:middle]), _half(verdicts[middle:])), examples)
+
+
+def _half(verdicts: Sequence[str]) -> Half:
+    counts = Counter(verdicts)
+    return Half(len(verdicts), counts["exact"], counts["agrees"] + counts["disagrees"], counts["disagrees"])
+
+
+def _answered(traffic: Traffic, most: int) -> list[_Asked]:
+    """Refused questions are played too: they teach the matcher, and serving one an answer is an error."""
+    refused = {request.line for _, request in traffic.risky.get("refused", ())}
+    timed = [*zip(traffic.seconds.tolist(), traffic.requests, strict=True), *traffic.risky.get("refused", ())]
+    chosen = sorted((entry for entry in timed if entry[1].answer), key=lambda entry: entry[0])[:most]
+    if not chosen:
+        raise InvalidInputError(
+            "A replay needs cacheable requests with answers. Name their column with --answer-column."
+        )
+    spellings: dict[str, str] = {}
+    return [
+        _Asked(
+            place,
+            second,
+            (request.tenant, request.system),
+            spellings.setdefault(normalise(request.question, {}), tidy(request.question, {})),
+            request.caller or "",
+            None if request.line in refused else request.answer,
+        )
+        for place, (second, request) in enumerate(chosen)
+    ]
+
+
+def _played(
+    requests: Sequence[_Asked], settings: ReplaySettings, encoder: Encoder, verifier: Verifier, track: Track
+) -> list[_Result]:
+    vector_of = cache(lambda text: encoder.encode([text])[0])
+
+    def encode(texts: Sequence[str]) -> Vector:
+        return np.stack(list(map(vector_of, texts)))
+
+    results, audiences = [], defaultdict(list)
+    for asked in requests:
+        if encoder.covers(asked.question, "en"):
+            audiences[asked.audience].append(asked)
+        else:  # `hits` turns each first sighting into a miss
+            results.append(_Result(asked, "exact" if asked.answer else "miss", asked.question))
+    terms = ClassTerms(
+        life_seconds=0, stage="serve", error_budget=settings.error_budget, min_similarity=settings.min_similarity
+    )
+    caches = {
+        audience: replay.Replay[_Asked](lambda asked, _: (asked.answer, {}), encode, verifier, terms)
+        for audience in audiences
+    }
+    outcomes: dict[object, list[replay.Outcome[_Asked]]] = defaultdict(list)
+    for batch in track([batch for own in audiences.values() for batch in _batches(own)], "Replaying"):
+        outcomes[batch[0].audience] += caches[batch[0].audience].run(batch)
+    for own in track(list(outcomes.values()), "Comparing answers"):
+        results += _judged(own, encode)
+    return sorted(results, key=lambda result: result.asked.place)
+
+
+def _batches(requests: Sequence[_Asked]) -> list[Sequence[_Asked]]:
+    """A miss can be matched only once its batch is stored, so a short log gets short batches."""
+    size = min(len(requests) // 50 + 1, _MOST_BATCH)
+    return [requests[start : start + size] for start in range(0, len(requests), size)]
+
+
+def _judged(outcomes: Sequence[replay.Outcome[_Asked]], encode: _Encode) -> list[_Result]:
+    """Groups all the logged answers with hindsight, those of hits too, which the matcher itself never saw."""
+    answers = {each.request.question: each.request.answer for each in reversed(outcomes) if each.request.answer}
+    observations = [
+        Observation(id=text, question=text, vector=encode([text])[0], answer=profile_answer(text, answer, {}, encode))
+        for text, answer in answers.items()
+    ]
+    placements = regroup(observations)[0] if any(each.status == "semantic_hit" for each in outcomes) else {}
+
+    def result(outcome: replay.Outcome[_Asked]) -> _Result:
+        asked, served = outcome.request, outcome.served
+        if served is None or outcome.status == "audit":
+            return _Result(asked, "miss", asked.question)
+        if outcome.status == "exact_hit":
+            return _Result(asked, "exact", asked.question)
+        own, other = placements.get(asked.question), placements.get(served.question)
+        agrees = asked.answer and own and other and other.intent in (own.intent, own.perhaps)
+        return _Result(asked, "agrees" if agrees or asked.answer == served.answer else "disagrees", served.question)
+
+    return list(map(result, outcomes))

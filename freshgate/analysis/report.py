@@ -10,10 +10,11 @@ from msgspec import Struct
 from freshgate.analysis.clusters import Clusters, cluster_wordings
 from freshgate.analysis.intents import DraftEntry, IntentSummary, draft_catalogue, top_intents
 from freshgate.analysis.log import Log, Request
-from freshgate.analysis.replay import Replay
+from freshgate.analysis.replay import Replay, ReplaySettings, replay_log
 from freshgate.analysis.savings import MatchRate, Saving, answer_keys, likely_hits, match_rate, saving
 from freshgate.analysis.traffic import RISKS, Numbers, Track, Traffic, first_rows, quotable, read_traffic
 from freshgate.models.encoder import Encoder
+from freshgate.models.verifier import Verifier
 
 FORMAT_VERSION = 1
 REFRESH_HOURS = (1, 6, 24, 168)
@@ -28,6 +29,7 @@ class Options(Struct, frozen=True, kw_only=True):
     cost: float | None = None
     """Of a request that the log gives none for."""
     top: int = 50
+    replay: ReplaySettings | None = None
 
 
 class Mix(Struct, frozen=True):
@@ -70,11 +72,13 @@ class Report(Struct, frozen=True, kw_only=True):
     tenants: list[TenantSummary]
     draft_catalogue: list[DraftEntry]
     caveats: list[str]
-    replay: Replay | None = None
+    replay: Replay | None
 
 
-def analyse(name: str, log: Log, options: Options, encoder: Encoder, track: Track) -> Report:
+def analyse(name: str, log: Log, options: Options, encoder: Encoder, verifier: Verifier | None, track: Track) -> Report:
+    """Only a replay needs the verifier."""
     traffic = read_traffic(log.requests, options.days or 1, track)
+    replay = replay_log(traffic, options.replay, encoder, verifier, track) if options.replay and verifier else None
     clusters = cluster_wordings(traffic.wordings, np.bincount(traffic.wording), encoder, track)
     keys = answer_keys(traffic, clusters)
     rate = match_rate(traffic, clusters, keys, track)
@@ -102,6 +106,7 @@ def analyse(name: str, log: Log, options: Options, encoder: Encoder, track: Trac
         tenants=_tenants(log.requests, traffic, saved, usual),
         draft_catalogue=draft_catalogue(traffic, clusters, keys.intent, options.top),
         caveats=[*_log_caveats(log, traffic, options), *_matching_caveats(traffic, clusters)],
+        replay=replay,
     )
 
 
@@ -120,7 +125,7 @@ def _costs(requests: Sequence[Request], usual: float | None) -> Numbers:
 def _risks(traffic: Traffic) -> list[RiskSummary]:
     summaries = []
     for reason, requests in sorted(traffic.risky.items(), key=lambda item: -len(item[1])):
-        quoted = Counter(filter(None, (quotable(reason, request) for request in requests)))
+        quoted = Counter(filter(None, (quotable(reason, request) for _, request in requests)))
         examples = [question for question, _ in quoted.most_common(3)]
         summaries.append(RiskSummary(reason, RISKS[reason], len(requests), examples))
     return summaries

@@ -8,11 +8,10 @@ from scipy.stats import binomtest
 from freshgate.analysis.clusters import SAME_INTENT, Clusters
 from freshgate.analysis.traffic import Ids, Numbers, Track, Traffic, first_rows, numbered
 from freshgate.matching.exact_checks import differences
+from freshgate.matching.risk import MOST_AUDITED
 from freshgate.records.classes import HOUR
 from freshgate.rules.figures import figures
 
-AUDITED = 0.04
-"""The share of semantic hits that go to the model all the same, as a check."""
 MOST_SAMPLED = 2000
 _NEIGHBOURS = 5
 _CLOSE, _NEARLY_THE_SAME = 0.8, 0.92
@@ -107,7 +106,7 @@ def likely_hits(keys: Keys, seconds: Numbers, refresh_hours: float, rate: float)
     joins = np.isin(firsts, keys.reworded) & (np.random.default_rng(0).random(len(firsts)) < rate)
     founder = keys.exact[first_rows(keys.intent)][keys.intent]
     served = hits(np.where(joins[keys.exact], founder, keys.exact), seconds, refresh_hours)
-    return np.where(hits(keys.exact, seconds, refresh_hours), 1, served * (1 - AUDITED))
+    return np.where(hits(keys.exact, seconds, refresh_hours), 1, served * (1 - MOST_AUDITED))
 
 
 def saving(keys: Keys, seconds: Numbers, cost_shares: Numbers, rate: MatchRate, refresh_hours: float) -> Saving:

@@ -54,7 +54,8 @@ class Traffic(Struct, frozen=True):
     wording: Ids
     wordings: list[str]
     """The first spelling of each normalised question, tidied."""
-    risky: dict[str, list[Request]]
+    risky: dict[str, list[tuple[float, Request]]]
+    """The other requests, each with its second, by the key of `RISKS` that keeps it out."""
     days: float
     is_timed: bool
 
@@ -75,10 +76,10 @@ def read_traffic(requests: Sequence[Request], days: float, track: Track) -> Traf
     timed = _by_time(requests, min(times)) if len(times) > 1 else _spread(requests, days)
     risk_of, key_of = _screen(), cache(lambda question: normalise(question, {}))
     safe: list[tuple[float, Request]] = []
-    risky: dict[str, list[Request]] = {}
+    risky: dict[str, list[tuple[float, Request]]] = {}
     for second, request in track(timed, "Screening requests"):
         if risk := risk_of(request):
-            risky.setdefault(risk, []).append(request)
+            risky.setdefault(risk, []).append((second, request))
         else:
             safe.append((second, request))
     kept = [request for _, request in safe]

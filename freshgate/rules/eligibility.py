@@ -29,12 +29,13 @@ _WHAT_IS = r"(?:what(?:'?s| is| are| was)|tell me|show me|give me)"
 _NOW = r"(?:right now|at the moment|today|tonight|tomorrow|this (?:morning|afternoon|evening|weekend))"
 _QUOTED = r"(?:(?:stock|share|spot|market) price|exchange rate|interest rate|wait(?:ing)? time|temperature|score)s?"
 _SYSTEM = r"(?:site|website|service|server|servers|system|systems|api|network|internet|vpn)"
-_HOLDING = r"(?:balance|credit score|credit limit|usage|payslip|salary|next bill|next payment|points)"
+_HOLDING = r"(?:balance|credit score|credit limit|usage|payslip|salary|next bill|next payment|renewal date|points)"
 _CASE = (
     r"(?:order|ticket|invoice|booking|reservation|claim|case|shipment|parcel|package|tracking|transaction|application)"
 )
 
 _LIVE_FACT = _any_of(
+    rf"price (?:now|right now|today)|incidents? {_NOW}|{_WHAT_IS} the status of (?:the|your) {_SYSTEM}",
     r"what (?:time|day|date|year) is it|what(?:'?s| is) (?:the|today's) (?:time|date)(?= ?[?.]|$| now| today| in )",
     rf"{_WHAT_IS} the (?:weather|forecast|traffic)(?= ?[?.]|$| like| in | for | on | at | going)|will it (?:rain|snow)",
     rf"(?:current|today's|latest|live) (?:{_QUOTED}|price|weather|news|headlines|time|status|outages?|incidents?)"
@@ -48,6 +49,7 @@ _LIVE_FACT = _any_of(
     r"is (?:my |the )?(?:flight|train) (?:\w+ )?(?:on time|delayed|cancell?ed)",
 )
 _ACCOUNT_STATE = _any_of(
+    r"how much (?:is|was|will) my (?:\w+ )?(?:bill|invoice)|how (?:much|many) (?:\w+ ){1,2}(?:am i|are we) using",
     rf"{_WHAT_IS} my (?:\w+ ){{0,2}}{_HOLDING}(?= ?[?.,]|$| now| right| today| this| on | in | for | please)",
     rf"{_WHAT_IS} (?:the status of my (?:\w+ )?{_CASE}|my {_CASE} (?:status|number))",
     rf"{_OPENING}(?:show|list) (?:me )?my (?:last|latest|recent) \w+",
@@ -89,6 +91,8 @@ _DRUG = (
 _SHOULD_I = r"(?:should i|(?:is it|would it be) (?:wise|smart|better|worth it|a good (?:idea|time)) to)"
 _ADVICE = {
     "medical": _any_of(
+        r"i(?: have|'ve got) (?:an? )?(?:\w+ )?(?:headache|fever|cough|rash|lump|pain"
+        rf"|infection)(?:{_GAP}(?:take|treat))",
         rf"medical advice|dosage|overdose|side.effects? of|symptoms? of|(?:take|taking|dose of|mix|give) {_GAP}{_DRUG}"
         r"(?!.{0,30}(?:luggage|baggage|on board|flight|plane|abroad))",
         rf"{_DRUG} {_GAP}(?:take|safe)|should i (?:see a doctor|go to (?:the )?(?:er|hospital))|chest pains?",
@@ -97,6 +101,7 @@ _ADVICE = {
         r"|when) pregnan(?:t|cy)",
     ),
     "legal": _any_of(
+        r"can i be (?:fired|sacked|evicted|arrested|prosecuted|deported)",
         r"legal advice|(?:(?:can|could|should|do) (?:i|we)|(?:how|want|going|right) to) sue|be(?:ing)? sued"
         r"|is (?:it|this|that) (?:il)?legal",
         r"(?:need|hire|get) an? (?:lawyer|attorney|solicitor)|my legal (?:rights|options)|statute of limitations",
@@ -105,6 +110,7 @@ _ADVICE = {
         r"can my (?:landlord|employer|boss) (?:legally|evict|fire|sack)|file for (?:divorce|custody)",
     ),
     "financial": _any_of(
+        rf"(?:do|can) i (?:qualify for|claim) {_GAP}tax (?:deduction|credit|relief)",
         r"(?:financial|investment|tax) advice|(?:good|safe|best|bad) investments?|(?:best|which"
         r"|what) (?:stocks?|etfs?) (?:to|should)",
         rf"{_SHOULD_I} (?:invest|refinance|remortgage|retire|(?:file for|declare) bankruptcy|take out a (?:loan"

@@ -32,6 +32,7 @@ _IMPLIED = tuple(
         ("£", "GBP"),
         (r"\$", "USD"),
         ("€", "EUR"),
+        (r"\b(?:[ECMP][SD]?T|GMT|UTC|CES?T|BST)\b", "Eastern Central Mountain Pacific Standard Time"),
         (r"(?i)weekend|(?:week|working |business )day", "Monday Friday Saturday Sunday"),
         (r"\bUK\b|United Kingdom", "Britain British"),
         (r"\bUSA?\b|United States", "America US USA"),
@@ -59,7 +60,7 @@ def unsupported(answer: str, passages: Sequence[str], question: str) -> list[str
 def _unsupported_figures(claims: str, sources: str) -> Iterator[str]:
     claimed = figures(claims)
     text = " ".join(prose.plain(sources).split()) if claimed else ""
-    known = [*figures(text), *implied_figures(text)]
+    known = [*figures(text), *implied_figures(text), *figures("100%" if re.search(r"\bfull", text) else "")]
     measures = {figure.measure for figure in known}
     numbers = {figure.number for figure in known}
     # A number with no unit of its own, as in a range or a table's cell, may be given any.

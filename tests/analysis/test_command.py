@@ -70,10 +70,27 @@ def test_wordings_past_the_limits_are_sorted_in_or_estimated(analyze, monkeypatc
     assert any("rare wordings were estimated" in caveat for caveat in report["caveats"])
 
 
+def test_a_replay_serves_rewordings_and_finds_those_that_the_log_answered_differently(analyze):
+    reset, retired = "Open Settings and choose Reset password.", "That service was retired and nothing replaces it."
+    answers = [reset, reset, reset, reset, retired]
+    asked = [*PASSWORD[:4], "Hello, how do I reset my password please?"]
+    rows = [
+        {"question": q, "answer": a, "time": 1.7e9 + at} for at, (q, a) in enumerate(zip(asked, answers, strict=True))
+    ]
+    replay = analyze(rows, "--replay")["replay"]
+    assert replay["halves"] == [
+        {"requests": 2, "exact_hits": 1, "semantic_hits": 0, "disagreements": 0},
+        {"requests": 3, "exact_hits": 1, "semantic_hits": 2, "disagreements": 1},
+    ]
+    assert replay["disagreeing"] == [[asked[4], asked[0]]]
+    assert analyze(rows, "--min-similarity", 1)["replay"]["halves"][1]["semantic_hits"] == 0
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--catalogue", "{}/c.yaml"], "Give --tenant NAME"),
+        (["--replay"], "needs cacheable requests with answers"),
         (["--tenant", "z"], "no requests from the tenant 'z'"),
         (["--html", "{}/log.jsonl"], "a file of their own"),
         (["--html", "{}/missing/r.html"], "there is no folder"),

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from freshgate.analysis.savings import AUDITED, Keys, MatchRate, saving
+from freshgate.analysis.savings import Keys, MatchRate, saving
 from freshgate.analysis.traffic import numbered
+from freshgate.matching.risk import MOST_AUDITED
 
 NO_REWORDINGS = MatchRate(0, 0, 0, 0)
 
@@ -22,7 +23,7 @@ def test_a_served_rewording_saves_its_own_cost_less_the_audits():
     keys = Keys(exact=np.array([0, 1, 0]), intent=np.array([0, 0, 0]))
     result = saving(keys, np.zeros(3), np.array([0.2, 0.5, 0.3]), MatchRate(1, 1, 0, 1), 24)
     assert (result.exact_only, result.likely_low, result.ceiling) == pytest.approx((0.3, 0.3, 0.8))
-    assert result.likely == pytest.approx(0.3 + 0.5 * (1 - AUDITED))
+    assert result.likely == pytest.approx(0.3 + 0.5 * (1 - MOST_AUDITED))
 
 
 @settings(derandomize=True, deadline=None)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from freshgate.analysis.report import Report
 
 _OTHER_FIELDS = ("answer", "tenant", "time", "cost")
+_REPLAY_OPTIONS = ("error_budget", "min_similarity", "replay_requests")
 _OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 
@@ -52,6 +53,12 @@ def _column_options(function: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option("--currency", default="$", help="The sign to show before amounts.")
 @click.option("--top", default=50, type=click.IntRange(1, 5000), help="How many intents to list and draft.")
+@click.option("--replay", is_flag=True, help="Also play the log, with its answers, through the gateway's matcher.")
+@click.option(
+    "--error-budget", default=0.01, callback=_positive(1), help="Replay: the share of semantic hits that may be wrong."
+)
+@click.option("--min-similarity", type=float, callback=_positive(1), help="Replay: the least similarity to serve.")
+@click.option("--replay-requests", default=5000, type=click.IntRange(1, 100_000), help="Replay: how many to play.")
 def command(log: Path, **given: Any) -> None:
     """Estimate what a cache would save on a request log. Needs no server.
 
@@ -59,6 +66,8 @@ def command(log: Path, **given: Any) -> None:
     """
     from freshgate.analysis.output import check_outputs, print_summary, write_outputs
 
+    source = click.get_current_context().get_parameter_source
+    given["replay"] |= any(source(name) is not click.core.ParameterSource.DEFAULT for name in _REPLAY_OPTIONS)
     outputs = {kind: given[kind] for kind in ("html", "json", "catalogue") if given[kind]}
     check_outputs(log, outputs)
     requests = _read(log, given)
@@ -92,12 +101,27 @@ def _analysed(name: str, log: Log, given: dict[str, Any]) -> Report:
     from rich.console import Console
     from rich.progress import Progress
 
+    from freshgate.analysis.replay import ReplaySettings
     from freshgate.analysis.report import Options, analyse
     from freshgate.config import load_settings
-    from freshgate.models import load_encoder
+    from freshgate.models import load_encoder, load_verifier
 
     settings = load_settings()
-    options = Options(refresh_hours=given["refresh_hours"], days=given["days"], cost=given["cost"], top=given["top"])
-    encoder = load_encoder(settings)
+    proposed = ReplaySettings(
+        error_budget=given["error_budget"],
+        min_similarity=given["min_similarity"] or 0,
+        refresh_hours=given["refresh_hours"],
+        most_requests=given["replay_requests"],
+    )
+    options = Options(
+        refresh_hours=given["refresh_hours"],
+        days=given["days"],
+        cost=given["cost"],
+        top=given["top"],
+        replay=proposed if given["replay"] else None,
+    )
+    encoder, verifier = load_encoder(settings), load_verifier(settings) if given["replay"] else None
     with Progress(console=Console(stderr=True)) as progress:
-        return analyse(name, log, options, encoder, lambda items, step: progress.track(items, description=step))
+        return analyse(
+            name, log, options, encoder, verifier, lambda items, step: progress.track(items, description=step)
+        )
