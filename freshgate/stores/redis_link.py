@@ -6,21 +6,21 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import NoScriptError, RedisError
+from redis.asyncio.cluster import RedisCluster
+from redis.exceptions import NoScriptError, RedisClusterException, RedisError
 
 from freshgate.config import RedisSettings
 from freshgate.errors import SetupError, UnavailableError
+from freshgate.stores.redis_clients import CONNECTIONS, SentinelPrimary, open_client
 
 REST_SECONDS = 1.0
+KEY_PREFIX = "fg1"
+_FAILURES = (RedisError, RedisClusterException, OSError)
 
 
 def tenant_key(tenant: str, *parts: str) -> str:
     """A tenant's keys share one Cluster slot. Tenant names can't hold braces."""
-    return ":".join(("fg1", f"{{{tenant}}}", *parts))
+    return ":".join((KEY_PREFIX, f"{{{tenant}}}", *parts))
 
 
 class Script:
@@ -30,15 +30,13 @@ class Script:
 
 
 class RedisLink:
+    """A command may be sent twice, and on a Cluster its keys must be one tenant's."""
+
     def __init__(self, settings: RedisSettings) -> None:
         if not settings.url:
             raise SetupError("FRESHGATE_REDIS_URL is not set; `freshgate up` starts a Redis by itself")
-        # One retry replaces a connection that died while idle, so every command here must be safe to repeat.
-        retry = Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,))
-        pool = BlockingConnectionPool.from_url(
-            settings.url, max_connections=64, timeout=None, socket_timeout=None, protocol=2, retry=retry
-        )
-        self._client: Any = Redis.from_pool(pool)
+        self._client = open_client(settings)
+        self._connections = asyncio.Semaphore(CONNECTIONS)
         self._deadline_seconds = settings.deadline_seconds
         self._resting_until = 0.0
 
@@ -58,8 +56,28 @@ class RedisLink:
     async def run(self, script: Script, keys: Sequence[str], *arguments: Any) -> Any:
         return await self._bounded(self._evaluate, script, (len(keys), *keys, *arguments))
 
+    async def on_primaries(self, *command: Any) -> list[Any]:
+        """Runs a command that names no key on every primary."""
+        return list(await self._bounded(self._on_primaries, command))
+
+    async def delete_matching(self, pattern: str) -> int:
+        """Scans every primary, so it is for rare work. It has no deadline of its own."""
+        deleted = 0
+        try:
+            async for key in self._client.scan_iter(match=pattern, count=1000):
+                deleted += await self.call("UNLINK", key)
+        except _FAILURES as error:
+            raise UnavailableError(f"Redis failed: {error}") from error
+        return deleted
+
     async def close(self) -> None:
         await self._client.aclose()
+
+    async def _on_primaries(self, command: Sequence[Any]) -> list[Any]:
+        if not isinstance(self._client, RedisCluster):
+            return [await self._client.execute_command(*command)]
+        await self._client.initialize()
+        return [await node.execute_command(*command) for node in self._client.get_primaries()]
 
     async def _evaluate(self, script: Script, arguments: Sequence[Any]) -> Any:
         try:
@@ -71,10 +89,12 @@ class RedisLink:
         if time.monotonic() < self._resting_until:
             raise UnavailableError("Redis is not answering")
         try:
-            async with asyncio.timeout(self._deadline_seconds):
+            async with asyncio.timeout(self._deadline_seconds), self._connections:
+                if isinstance(self._client, SentinelPrimary):
+                    await self._client.confirm()
                 return await function(*arguments)
         except TimeoutError as error:
             self._resting_until = time.monotonic() + REST_SECONDS
             raise UnavailableError(f"Redis did not answer within {self._deadline_seconds:g} s") from error
-        except (RedisError, OSError) as error:
+        except _FAILURES as error:
             raise UnavailableError(f"Redis failed: {error}") from error
