@@ -13,10 +13,13 @@ from scipy.spatial.distance import squareform
 from freshgate.matching.agreement import CAUTIOUS_CUT, DOUBT, LOWEST_CUT
 from freshgate.models.vectors import Vector
 
+# Gaps between two clusters' questions, as shares of the spread of all questions.
 _APART = 0.13
-_ECHO, _CHANCE = 0.005, 0.3
+_CHANCE = 0.3
+"""Twice the gap that chance alone gives, times a merge's weight."""
 _LEAST_SUPPORT = 4.0
 _WELL_TESTED = 3.0
+_BRIDGED = 0.75
 
 
 class _Merge(Struct, frozen=True):
@@ -26,6 +29,9 @@ class _Merge(Struct, frozen=True):
     apartness: float
     """How much more alike questions are within the two clusters than across them. 1 is the line between the kinds."""
     weight: float
+    """About the size of the smaller cluster. 0 for two single answers, whose questions show nothing."""
+    bridged: bool
+    """Whether some answer of one is nearly as close to an answer of the other as their own are to each other."""
 
 
 def cluster(similar: Vector, questions: Vector) -> tuple[NDArray[np.intp], float]:
@@ -45,22 +51,27 @@ def cluster(similar: Vector, questions: Vector) -> tuple[NDArray[np.intp], float
 
 def _merges(similar: Vector, questions: Vector) -> list[_Merge]:
     spread = max(float(questions.var(axis=0).sum()), 0.05)
-    sums, sizes, merges = list(questions), [1] * len(questions), []
+    sums, members, cohesions = list(questions), [[row] for row in range(len(questions))], [0.0] * len(questions)
+    merges = []
     for first, second, distance, _ in linkage(np.maximum(1 - squareform(similar, checks=False), 0), "average").tolist():
-        left, right = int(first), int(second)
-        ours, theirs, m, n = sums[left], sums[right], sizes[left], sizes[right]
-        pairs = m * (m - 1) + n * (n - 1)
+        left, right, height = int(first), int(second), 1 - distance
+        ours, theirs, m, n = sums[left], sums[right], len(members[left]), len(members[right])
+        pairs, weight = m * (m - 1) + n * (n - 1), m * n / (m + n)
         gap = float((ours @ ours - m + theirs @ theirs - n) / max(pairs, 1) - ours @ theirs / (m * n))
-        weight = m * n / (m + n)
-        allowed = spread * min(_APART, _ECHO + _CHANCE / weight)
-        merges.append(_Merge(left, right, 1 - distance, gap / allowed, weight if pairs else 0))
+        cohesion = cohesions[left] + cohesions[right]  # summed over the pairs within each
+        closest = similar[np.ix_(members[left], members[right])].max()
+        bridged = bool(closest - height >= _BRIDGED * (cohesion / max(pairs, 1) - height))
+        apartness = gap / spread / min(_APART, _CHANCE / weight + 0.005)
+        merges.append(_Merge(left, right, height, apartness, weight if pairs else 0, bridged))
         sums.append(ours + theirs)
-        sizes.append(m + n)
+        members.append(members[left] + members[right])
+        members[left] = members[right] = []
+        cohesions.append(cohesion + 2 * m * n * height)
     return merges
 
 
 def _cut(merges: list[_Merge]) -> float:
-    """A little above the lowest height that the questions support, since a false merge is the worse mistake."""
+    """Each merge votes by its questions. The cut is the highest that has about all the support there is."""
     tested = [merge for merge in merges if merge.weight and LOWEST_CUT <= merge.height < CAUTIOUS_CUT]
     votes = (min(merge.weight, _WELL_TESTED) * np.clip(1 - merge.apartness, -2, 1.5) for merge in tested)
     support = np.cumsum([0, *votes])
@@ -70,6 +81,7 @@ def _cut(merges: list[_Merge]) -> float:
 
 
 def _joins(merge: _Merge, cut: float) -> bool:
+    """Near the cut a merge needs its own questions' backing, and more of it the less its answers give."""
     if abs(merge.height - cut) > DOUBT or merge.height >= CAUTIOUS_CUT or merge.weight < _WELL_TESTED / 2:
         return merge.height >= cut
-    return merge.apartness < (1 if merge.height >= cut else 0.4)
+    return merge.apartness < (0.2 if not merge.bridged else 1 if merge.height >= cut else 0.4)
