@@ -2,7 +2,6 @@
 
 import asyncio
 
-import numpy as np
 from msgspec import Struct
 
 from freshgate.control.state import View
@@ -10,9 +9,9 @@ from freshgate.learning.matchers import UNFITTED, Matchers
 from freshgate.learning.moves import Moves, settled_intents
 from freshgate.learning.notes import Profiler, observation_of
 from freshgate.matching.calibration import MOST_OBSERVATIONS, MOST_TRAFFIC, calibrate
-from freshgate.matching.evidence import FEATURES
 from freshgate.matching.observations import Observation
-from freshgate.models.vectors import Vector
+from freshgate.matching.risk import Candidate
+from freshgate.matching.verdict import candidate_of
 from freshgate.services import Services
 from freshgate.stores.lance import quoted
 
@@ -68,8 +67,7 @@ async def _observations(services: Services, view: View, audience_id: str) -> lis
     return observations
 
 
-async def _traffic(services: Services, tenant: str, audience_id: str) -> Vector:
+async def _traffic(services: Services, tenant: str, audience_id: str) -> list[Candidate]:
     where = f"tenant = {quoted(tenant)} AND audience_id = {quoted(audience_id)} AND status IN ('semantic_hit', 'miss')"
     decisions = await services.recorder.decisions.newest(where, MOST_TRAFFIC)
-    logged = [decision.match.evidence.get("features", {}) for decision in decisions if decision.match]
-    return np.array([list(features.values()) for features in logged if tuple(features) == FEATURES], np.float32)
+    return [found for decision in decisions if decision.match and (found := candidate_of(decision.match))]

@@ -13,7 +13,7 @@ from freshgate.matching.grouping import Placement, regroup
 from freshgate.matching.matcher import Matcher
 from freshgate.matching.metric import Metric, fit_metric
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation
-from freshgate.matching.risk import Audits, fit_risk
+from freshgate.matching.risk import Audits, Candidate, fit_risk
 from freshgate.matching.trials import run_trials
 from freshgate.matching.vocabulary import fit_vocabulary
 from freshgate.models.vectors import Vector
@@ -38,8 +38,8 @@ def is_due(matcher: Matcher, arrived: int) -> bool:
     return arrived >= max(FIRST_FIT, _GROWTH * matcher.observations)
 
 
-def calibrate(observations: Sequence[Observation], traffic: Vector, previous: Matcher) -> Calibration:
-    """Reads the newest `MOST_OBSERVATIONS`; older ones keep their intents. `traffic` holds the features of recent
+def calibrate(observations: Sequence[Observation], traffic: Sequence[Candidate], previous: Matcher) -> Calibration:
+    """Reads the newest `MOST_OBSERVATIONS`; older ones keep their intents. `traffic` holds the candidates for recent
     questions, served or not, and may be empty."""
     recent = sorted(observations, key=lambda seen: seen.at)[-MOST_OBSERVATIONS:]
     placements, agreement = regroup(recent)

@@ -12,9 +12,10 @@ from freshgate.models.vectors import Vector
 
 NEIGHBOURS = 48
 _SHARPNESS = 2.0
+_VOTE_SHARPNESS = 8.0
 _RIDGE = 0.2
-FEATURES = ("score", "rival_score", "margin", "unfamiliarity", "closeness", "rival_closeness", "support")
-NO_EVIDENCE = (0.3, 0.3, 0.0, -0.5, 0.5, 0.5, 1.0)
+FEATURES = ("score", "rival_score", "margin", "unfamiliarity", "closeness", "rival_closeness", "support", "rival_vote")
+NO_EVIDENCE = (0.3, 0.3, 0.0, -0.5, 0.5, 0.5, 1.0, 0.0)
 """The features of a question that lies far from two intents, and as near to one as to the other."""
 
 
@@ -42,6 +43,7 @@ def tally(questions: Vector, neighbours: Vector, intents: NDArray[np.intp]) -> T
     winner = np.where(own, similarities, -np.inf).argmax(axis=1)
     score, rival = scores[rows, winner], np.where(own, 0, scores).max(axis=1)
     unexplained = np.maximum(1 - (weights[:, :, 0] * closeness).sum(axis=1), 1e-3)
+    votes = np.exp(_VOTE_SHARPNESS * (similarities - similarities.max(axis=1, keepdims=True)))
     features = (
         score,
         rival,
@@ -50,5 +52,6 @@ def tally(questions: Vector, neighbours: Vector, intents: NDArray[np.intp]) -> T
         similarities[rows, winner],
         np.where(own, similarities.min(axis=1, keepdims=True), similarities).max(axis=1),
         np.log(own.sum(axis=1)),
+        np.log(((votes * ~own).sum(axis=1) + 1e-3) / ((votes * own).sum(axis=1) + 1e-3)),
     )
     return Tally(scores, similarities, winner, np.stack(features, axis=1).astype(np.float32))

@@ -15,7 +15,8 @@ from freshgate.matching.evidence import NEIGHBOURS
 from freshgate.matching.grouping import PLACING_NEIGHBOURS, place
 from freshgate.matching.matcher import Matcher
 from freshgate.matching.observations import Observation, profile_answer
-from freshgate.matching.verdict import decide, weigh
+from freshgate.matching.risk import Candidate
+from freshgate.matching.verdict import candidate_of, decide, weigh
 from freshgate.models.vectors import Vector
 from freshgate.records.classes import ClassTerms
 from freshgate.records.decisions import Match
@@ -72,7 +73,7 @@ class Replay(Generic[R]):
         self._answered: set[str] = set()
         self._known: list[_Known] = []
         self._vectors: Vector = encode(["?"])[:0]
-        self._traffic: deque[Sequence[float]] = deque(maxlen=MOST_TRAFFIC)
+        self._traffic: deque[Candidate] = deque(maxlen=MOST_TRAFFIC)
         self._arrived = 0
 
     def run(self, requests: Sequence[R], batch: int = 250) -> list[Outcome[R]]:
@@ -119,8 +120,8 @@ class Replay(Generic[R]):
         return decide(request.question, evidence, self.matcher, self._terms, self._verifier, self._random.random())
 
     def _outcome(self, request: R, match: Match | None) -> Outcome[R]:
-        if match:
-            self._traffic.append(list(match.evidence["features"].values()))
+        if match and (candidate := candidate_of(match)):
+            self._traffic.append(candidate)
         if match is None or not match.accepted:
             return Outcome(request, "miss", None, match)
         return Outcome(
@@ -156,7 +157,7 @@ class Replay(Generic[R]):
             self._calibrate()
 
     def _calibrate(self) -> None:
-        calibration = calibrate(self.observations, np.array(self._traffic, np.float32), self.matcher)
+        calibration = calibrate(self.observations, list(self._traffic), self.matcher)
         self.matcher, placements, self._arrived = calibration.matcher, calibration.placements, 0
         placed = (seen for seen in self.observations if seen.id in placements)
         for seen in sorted(placed, key=lambda seen: placements[seen.id].typicality):

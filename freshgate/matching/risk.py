@@ -1,26 +1,29 @@
 """Turns evidence into a chance of being wrong, and an error budget into a cut on that chance."""
 
 import math
+from collections.abc import Sequence
+from itertools import compress
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack
 from scipy.special import expit, gammaincinv, pdtrc
 
 from freshgate.matching.evidence import NO_EVIDENCE
-from freshgate.models.vectors import Vector
 
 LEAST_TRIALS = 100
-CONFIDENCE = 0.9
-"""The budget is held to the upper bound at this level, so intervals are 80% wide."""
+CONFIDENCE = 0.95
+"""The budget is held to the upper bound at this level, so intervals are 90% wide."""
 LEAST_AUDITED, MOST_AUDITED = 0.005, 0.04
 # Errors among confident matches are too few to fit, and a logistic curve underrates them. So the fit is damped, no
 # risk falls below a floor, and its forecast counts as `_TRUST` errors foreseen where `_OPTIMISM` times as many came.
-_DAMPING = 36.0
+_DAMPING = 30.0
 _FLOOR = 0.001
 _TRUST = 20.0
-_OPTIMISM = 1.25
+_OPTIMISM = 1.5
+_INTENT_FREEDOM = 3.0
 _RECENT_AUDITS = 200
 _ALARM = 0.02
 _CUTS = np.geomspace(_FLOOR, 0.3, 96)
@@ -29,10 +32,17 @@ Flags = NDArray[np.bool_]
 Numbers = NDArray[np.float64]
 
 
+class Candidate(Struct, frozen=True):
+    """The intent that won for one question, and the features of its evidence."""
+
+    intent: str
+    features: tuple[float, ...]
+
+
 class Trials(Struct, frozen=True):
     """What the matcher would have served for questions that the model then answered, oldest first."""
 
-    features: Vector
+    candidates: Sequence[Candidate]
     wrong: Flags
     weights: Numbers
     """Requests that each stands for. More than 1 marks an audit."""
@@ -67,15 +77,19 @@ class Estimate(Struct, frozen=True):
     high: float
 
 
-class RiskModel(Struct, frozen=True):
+class RiskModel(Struct, frozen=True, kw_only=True):
     coefficients: tuple[float, ...]
     intercept: float
-    estimates: tuple[Estimate, ...]
-    """By rising cut."""
+    offsets: dict[str, float]
+    """By intent, since some are mistaken for others more often than the evidence shows."""
     trials: int
+    estimates: tuple[Estimate, ...] = ()
+    """By rising cut."""
 
-    def risk(self, features: Vector) -> Numbers:
-        risks: Numbers = _FLOOR + (1 - _FLOOR) * expit(features @ np.array(self.coefficients) + self.intercept)
+    def risks(self, candidates: Sequence[Candidate]) -> Numbers:
+        odds = np.array([candidate.features for candidate in candidates]) @ self.coefficients + self.intercept
+        odds += [self.offsets.get(candidate.intent, 0) for candidate in candidates]
+        risks: Numbers = _FLOOR + (1 - _FLOOR) * expit(odds)
         return risks
 
     def within(self, budget: float) -> Estimate | None:
@@ -88,29 +102,39 @@ def audit_chance(risk: float | None) -> float:
     return MOST_AUDITED / 2 if risk is None else min(max(0.2 * math.sqrt(risk), LEAST_AUDITED), MOST_AUDITED)
 
 
-def fit_risk(trials: Trials, traffic: Vector) -> RiskModel | None:
-    """None while there is too little evidence. `traffic` holds the features of recent questions, served or not.
+def fit_risk(trials: Trials, traffic: Sequence[Candidate]) -> RiskModel | None:
+    """None while there is too little evidence. `traffic` holds the candidates for recent questions, served or not.
 
     Whether a question reached the model depended on its evidence and on chance, never on the outcome, so the chance
     of error given the evidence is fitted without weights. Reports do depend on the outcome, and only set a floor.
     """
-    from sklearn.linear_model import LogisticRegression  # only the worker fits
-
-    features, wrong = trials.features[~trials.reported].astype(np.float64), trials.wrong[~trials.reported]
-    if (~wrong).sum() < LEAST_TRIALS:
+    if (~trials.wrong & ~trials.reported).sum() < LEAST_TRIALS:
         return None
-    # One made-up error with no evidence on its side, so that even a spotless record has something to be fitted against.
-    features, wrong = np.vstack([features, NO_EVIDENCE]), np.append(wrong, True)
-    mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
-    fitted = LogisticRegression(C=1 / _DAMPING).fit((features - mean) / scale, wrong)
-    coefficients = fitted.coef_[0] / scale
-    model = RiskModel(
-        tuple(coefficients.tolist()), float(fitted.intercept_[0] - coefficients @ mean), (), len(wrong) - 1
-    )
-    risks = model.risk(trials.features)
-    asked = model.risk(traffic) if len(traffic) >= LEAST_TRIALS else risks[len(risks) // 2 :]
+    model = _fit(trials)
+    risks = model.risks(trials.candidates)
+    asked = model.risks(traffic) if len(traffic) >= LEAST_TRIALS else risks[len(risks) // 2 :]
     estimates = tuple(_estimate(trials, risks, asked, float(cut)) for cut in _CUTS if cut >= asked.min())
     return msgspec.structs.replace(model, estimates=estimates)
+
+
+def _fit(trials: Trials) -> RiskModel:
+    """One made-up error with no evidence on its side gives even a spotless record something to be fitted against."""
+    from sklearn.linear_model import LogisticRegression  # only the worker fits
+
+    fitted_on = [*compress(trials.candidates, ~trials.reported), Candidate("", NO_EVIDENCE)]
+    features = np.array([candidate.features for candidate in fitted_on])
+    mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
+    intents, columns = np.unique([candidate.intent for candidate in fitted_on], return_inverse=True)
+    marks = csr_array((np.full(len(columns), _INTENT_FREEDOM), (np.arange(len(columns)), columns)))
+    design = hstack([csr_array((features - mean) / scale), marks], format="csr")
+    fitted = LogisticRegression(C=1 / _DAMPING).fit(design, np.append(trials.wrong[~trials.reported], True))
+    slopes, offsets = fitted.coef_[0, : len(mean)] / scale, fitted.coef_[0, len(mean) :] * _INTENT_FREEDOM
+    return RiskModel(
+        coefficients=tuple(slopes.tolist()),
+        intercept=float(fitted.intercept_[0] - slopes @ mean),
+        offsets=dict(zip(intents.tolist(), offsets.tolist(), strict=True)),
+        trials=len(fitted_on) - 1,
+    )
 
 
 def _estimate(trials: Trials, risks: Numbers, asked: Numbers, cut: float) -> Estimate:

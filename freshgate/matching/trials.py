@@ -9,7 +9,7 @@ from freshgate.matching.evidence import FEATURES, NEIGHBOURS, tally
 from freshgate.matching.grouping import Placement
 from freshgate.matching.metric import Metric
 from freshgate.matching.observations import Observation, fair_share
-from freshgate.matching.risk import Trials
+from freshgate.matching.risk import Candidate, Trials
 from freshgate.models.vectors import Vector
 
 MOST_TRIALS = 6000
@@ -34,7 +34,11 @@ def run_trials(
         kept[trial] = not _inconclusive(asked, winner, placements, bool(on_topic[trial]))
     held = [observations[row] for row in rows[kept]]
     weights, reported = [seen.weight for seen in held], [seen.reported for seen in held]
-    return Trials(features[kept], wrong[kept], np.array(weights, np.float64), np.array(reported, np.bool_))
+    candidates = [
+        Candidate(_intent_of(observations[winner], placements), tuple(row))
+        for winner, row in zip(winners[kept], features[kept].tolist(), strict=True)
+    ]
+    return Trials(candidates, wrong[kept], np.array(weights, np.float64), np.array(reported, np.bool_))
 
 
 def _ask(
@@ -52,9 +56,13 @@ def _ask(
     return np.concatenate(features), np.concatenate(winners)
 
 
+def _intent_of(seen: Observation, placements: Mapping[str, Placement]) -> str:
+    return placements[seen.id].intent if seen.answer else seen.intent
+
+
 def _inconclusive(asked: Observation, winner: Observation, placements: Mapping[str, Placement], on_topic: bool) -> bool:
     """The answers may agree, or the model refused a question on the topic without being shown the passage for it."""
     if asked.answer:
-        return placements[asked.id].perhaps == (placements[winner.id].intent if winner.answer else winner.intent)
+        return placements[asked.id].perhaps == _intent_of(winner, placements)
     unseen = bool(asked.shown and winner.answer and winner.answer.support not in asked.shown)
     return on_topic and unseen and not asked.reported

@@ -16,7 +16,7 @@ from freshgate.matching.matcher import Matcher
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT
 from freshgate.matching.pairwise import MIN_SIMILARITY, compare
 from freshgate.matching.phrasing import read_phrasing
-from freshgate.matching.risk import audit_chance
+from freshgate.matching.risk import Candidate, audit_chance
 from freshgate.models.vectors import Vector
 from freshgate.records.classes import ClassTerms
 from freshgate.records.decisions import Match
@@ -87,13 +87,14 @@ def weigh(
     best = contenders.pop(neighbours[counted.winner[0]].intent_id)
     voices = Counter(neighbours[place].caller for place in places[best.intent_id])
     support = sum(n if voice in (caller, "") else min(n, _STRANGER_COUNTS_FOR) for voice, n in voices.items())
+    candidate = Candidate(best.intent_id, tuple(counted.features[0].tolist()))
     return Evidence(
         best=best,
         others=tuple(sorted(contenders.values(), key=lambda other: -other.score)),
         wordings=tuple(neighbours[place].text for place in places[best.intent_id]),
         established=support >= ESTABLISHED,
-        features=tuple(counted.features[0].tolist()),
-        risk=float(matcher.risk.risk(counted.features)[0]) if matcher.risk else None,
+        features=candidate.features,
+        risk=float(matcher.risk.risks([candidate])[0]) if matcher.risk else None,
     )
 
 
@@ -125,6 +126,12 @@ def decide(
         audit_chance=chance,
         evidence=msgspec.to_builtins(shown),
     )
+
+
+def candidate_of(match: Match) -> Candidate | None:
+    """Reads a logged match back. None where it holds no features, or those of another format."""
+    features = match.evidence.get("features", {})
+    return Candidate(match.intent_id, tuple(features.values())) if tuple(features) == FEATURES else None
 
 
 def _judge(question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerms, verifier: Verifier) -> _Verdict:
