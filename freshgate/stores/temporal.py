@@ -1,9 +1,13 @@
 """The connection to Temporal, with payloads as plain JSON that decodes into Structs."""
 
+import logging
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from temporalio.api.common.v1 import Payload
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
 from temporalio.client import Client
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 from temporalio.converter import (
@@ -12,12 +16,14 @@ from temporalio.converter import (
     DataConverter,
     EncodingPayloadConverter,
 )
+from temporalio.service import RPCError, TLSConfig
 
 from freshgate.config import TemporalSettings
 from freshgate.errors import SetupError
 
 TENANT = SearchAttributeKey.for_keyword("Tenant")
 FRESHNESS_CLASS = SearchAttributeKey.for_keyword("FreshnessClass")
+log = logging.getLogger(__name__)
 
 
 class _StructConverter(EncodingPayloadConverter):
@@ -44,14 +50,46 @@ async def connect(settings: TemporalSettings, *, lazy: bool = False) -> Client:
     """A lazy client connects on first use, so the API starts with Temporal down. A worker can't use one."""
     if not settings.address:
         raise SetupError("FRESHGATE_TEMPORAL_ADDRESS is not set; `freshgate up` starts a Temporal by itself")
-    return await Client.connect(
+    client = await Client.connect(
         settings.address,
         namespace=settings.namespace,
         data_converter=CONVERTER,
-        tls=settings.tls or bool(settings.api_key),
+        tls=_tls(settings),
         api_key=settings.api_key or None,
         lazy=lazy,
     )
+    if not lazy:
+        await _register_search_attributes(client)
+    return client
+
+
+def _tls(settings: TemporalSettings) -> TLSConfig | bool:
+    """A key or a certificate turns TLS on, so that neither is ever sent in the clear."""
+    files = (settings.ca_file, settings.cert_file, settings.key_file)
+    if not (settings.tls or settings.api_key or settings.server_name or any(files)):
+        return False
+    if bool(settings.cert_file) != bool(settings.key_file):
+        raise SetupError("temporal.cert_file and temporal.key_file go together")
+    try:
+        ca, cert, key = (Path(file).expanduser().read_bytes() if file else None for file in files)
+    except OSError as error:
+        raise SetupError(f"can't read a TLS file for Temporal: {error}") from error
+    return TLSConfig(
+        server_root_ca_cert=ca, client_cert=cert, client_private_key=key, domain=settings.server_name or None
+    )
+
+
+async def _register_search_attributes(client: Client) -> None:
+    """No workflow starts without them. Temporal Cloud refuses this call, and takes them in its own console."""
+    operator, namespace = client.operator_service, client.namespace
+    try:
+        listed = await operator.list_search_attributes(ListSearchAttributesRequest(namespace=namespace))
+        names = {TENANT.name, FRESHNESS_CLASS.name} - set(listed.custom_attributes)
+        if missing := dict.fromkeys(names, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD):
+            request = AddSearchAttributesRequest(namespace=namespace, search_attributes=missing)
+            await operator.add_search_attributes(request)
+    except RPCError as error:
+        log.warning("can't register the Keyword search attributes Tenant and FreshnessClass: %s", error)
 
 
 def search_attributes(tenant: str, freshness_class: str = "") -> TypedSearchAttributes:

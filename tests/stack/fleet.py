@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,19 +15,12 @@ from freshgate.stack.ports import LOOPBACK, free_port
 from freshgate.stack.process import Child, serving
 from freshgate.stack.provision import program
 from freshgate.stack.servers import answers_ping
+from tests.support.gateway import eventually
 
 CACHE = Path(Settings().cache_dir)
 PASSWORD, SENTINEL_PASSWORD = "p@ss/word", "watcher"
 QUOTED_PASSWORD = "p%40ss%2Fword"
 S3_KEYS = {"aws_access_key_id": "tester", "aws_secret_access_key": "tester-secret", "aws_region": "us-east-1"}
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return result
 
 
 def port_of(process):
@@ -68,7 +60,7 @@ def redis_cluster(folder):
         for index, (first, last) in enumerate([(0, 5460), (5461, 10922), (10923, 16383)]):
             clients[index].execute_command("CLUSTER", "ADDSLOTSRANGE", first, last)
             clients[index].execute_command("CLUSTER", "MEET", LOOPBACK, *nodes[index - 1].child.ports)
-        until(lambda: all("cluster_state:ok" in each.execute_command("CLUSTER", "INFO") for each in clients))
+        eventually(lambda: all("cluster_state:ok" in each.execute_command("CLUSTER", "INFO") for each in clients))
         yield f"redis+cluster://:{QUOTED_PASSWORD}@{_hosts(nodes)}", nodes
 
 
@@ -80,7 +72,7 @@ def redis_sentinel(folder):
         primary = stack.enter_context(serving(partial(_redis, folder, shared), folder))
         following = [*shared, f"replicaof {LOOPBACK} {port_of(primary)}"]
         replica = stack.enter_context(serving(partial(_redis, folder, following), folder))
-        until(lambda: client_of(replica).info()["master_link_status"] == "up")
+        eventually(lambda: client_of(replica).info()["master_link_status"] == "up")
         watching = [
             f"sentinel monitor cache {LOOPBACK} {port_of(primary)} 1",
             f'sentinel auth-pass cache "{PASSWORD}"',
@@ -90,7 +82,7 @@ def redis_sentinel(folder):
         describe = partial(_redis, folder, watching, password=SENTINEL_PASSWORD, mode=["--sentinel"])
         sentinel = stack.enter_context(serving(describe, folder))
         replicas = partial(client_of(sentinel).sentinel_slaves, "cache")
-        until(lambda: [each for each in replicas() if each["master-link-status"] == "ok"])
+        eventually(lambda: [each for each in replicas() if each["master-link-status"] == "ok"])
         url = f"redis+sentinel://:{QUOTED_PASSWORD}@{_hosts([sentinel])}/cache?sentinel_password={SENTINEL_PASSWORD}"
         yield url, primary, replica, sentinel
 

@@ -14,7 +14,8 @@ from freshgate.stores.jobs import Job, Jobs
 from freshgate.stores.redis_clients import PRIMARY_TRUSTED_SECONDS
 from freshgate.stores.redis_link import RedisLink, tenant_key
 from freshgate.stores.tokens import TokenStore
-from tests.stack.fleet import CACHE, certificate, client_of, port_of, redis_cluster, redis_sentinel, until
+from tests.stack.fleet import CACHE, certificate, client_of, port_of, redis_cluster, redis_sentinel
+from tests.support.gateway import eventually
 
 TENANTS = [f"tenant-{number}" for number in range(30)]
 
@@ -95,12 +96,12 @@ async def test_no_token_survives_a_sentinel_failover(tmp_path, old_primary):
         async with linked(url) as link:
             tokens = TokenStore(link)
             before = await tokens.read("acme")
-            until(client_of(replica).dbsize)
+            eventually(client_of(replica).dbsize)
             if old_primary == "killed":
                 primary.kill()
             else:
                 client_of(sentinel).execute_command("SENTINEL", "FAILOVER", "cache")
-            until(lambda: client_of(sentinel).sentinel_master("cache")["port"] == port_of(replica))
+            eventually(lambda: client_of(sentinel).sentinel_master("cache")["port"] == port_of(replica))
             await asyncio.sleep(PRIMARY_TRUSTED_SECONDS)
             after = await once_answered(lambda: tokens.read("acme"))
             assert after.corpus not in (None, before.corpus)
