@@ -4,6 +4,7 @@ import asyncio
 import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from freshgate.stores.lance import FORMAT_VERSION, Database
 
 BUSY_LOGS = ("decisions", "admissions")
 """Written twice a second. Nothing refers to their rows, so they needn't be of the same instant as the rest."""
-LOOKS, ATTEMPTS = 200, 3
+LOOKS, ATTEMPTS = 200, 5
 
 
 class _PrunedError(Exception):
@@ -32,30 +33,34 @@ def save_backup(settings: Settings, destination: Path) -> Backup:
         if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
             raise InvalidInputError(f"{destination} already exists; name a new or empty folder")
         destination.parent.mkdir(parents=True, exist_ok=True)
-        for _ in range(ATTEMPTS):
-            with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".freshgate-backup-") as draft:
-                try:
-                    backup = _save(settings, Path(draft))
-                except _PrunedError:
-                    continue
-                os.sync()
-                Path(draft).replace(destination)
-                return backup
+        with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".freshgate-backup-") as draft:
+            copied: dict[str, str] = {}
+            for _ in range(ATTEMPTS):
+                with suppress(_PrunedError):
+                    backup = _save(settings, Path(draft), copied)
+                    os.sync()
+                    Path(draft).replace(destination)
+                    return backup
     raise UnavailableError(f"LanceDB was pruned during each of {ATTEMPTS} attempts at a backup; try again")
 
 
-def _save(settings: Settings, folder: Path) -> Backup:
+def _save(settings: Settings, folder: Path, copied: dict[str, str]) -> Backup:
+    """`copied` holds the digests of what earlier attempts fetched, so that each attempt is shorter than the last."""
     created_at, versions = datetime.now(UTC), asyncio.run(_versions_at_one_instant(settings))
     store = open_objects(settings.lancedb_uri, settings.lancedb.storage_options)
-    wanted = [path for name, version in versions.items() for path in _files_of(store, name, version)]
+    wanted = {path for name, version in versions.items() for path in _files_of(store, name, version)}
+    for path in copied.keys() - wanted:
+        (folder / FILES / path).unlink()
+        del copied[path]
+    missing = sorted(wanted - copied.keys())
     with ThreadPoolExecutor(8) as pool:
-        digests = list(pool.map(partial(_download, store, folder / FILES), wanted))
+        digests = pool.map(partial(_download, store, folder / FILES), missing)
+        copied.update((path, found) for path, found in zip(missing, digests, strict=True) if found)
     # An old file may vanish while it is copied. One of our version can't, as long as that version's manifest stays.
     if any(version not in map(manifest_version, _listing(store, name)) for name, version in versions.items()):
         raise _PrunedError
     asyncio.run(_read_through(folder / FILES, versions))
-    files = {path: found for path, found in zip(wanted, digests, strict=True) if found}
-    backup = Backup(table_format_version=FORMAT_VERSION, created_at=created_at, tables=versions, files=files)
+    backup = Backup(table_format_version=FORMAT_VERSION, created_at=created_at, tables=versions, files=copied)
     (folder / INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(backup)))
     return backup
 
@@ -104,13 +109,9 @@ def _download(store: ObjectStore, folder: Path, path: str) -> str | None:
 async def _read_through(folder: Path, versions: dict[str, int]) -> None:
     """A backup counts only once every row of it has been read."""
     copy = await Database.open(Settings(lancedb=LanceSettings(uri=str(folder))))
-    try:
-        async with copy.guarded(patient=True):
-            for name, version in versions.items():
-                table = await copy.connection.open_table(name)
-                if await table.version() != version:
-                    raise _PrunedError
-                async for _ in await table.query().to_batches():
-                    pass
-    except UnavailableError as error:
-        raise _PrunedError from error
+    async with copy.guarded(patient=True):
+        for name, version in versions.items():
+            table = await copy.connection.open_table(name)
+            await table.checkout(version)
+            async for _ in await table.query().to_batches():
+                pass

@@ -1,8 +1,10 @@
 import asyncio
 import json
+from datetime import timedelta
 
 import pytest
 
+from freshgate.backup import save as saving
 from freshgate.backup.archive import INDEX
 from freshgate.backup.restore import restore_backup
 from freshgate.backup.save import save_backup
@@ -79,6 +81,26 @@ async def test_a_backup_during_writes_and_compaction_shows_one_instant(settings,
         await restore(elsewhere, tmp_path / name)
         ahead, behind = [await (await notes(elsewhere, table)).get("acme", "count") for table in ("first", "second")]
         assert ahead - behind in (0, 1)
+
+
+@pytest.mark.filterwarnings("ignore:optimize")
+async def test_a_backup_whose_version_is_pruned_moves_on_to_the_next(settings, tmp_path, monkeypatch):
+    collection, loop, files_of = await notes(settings), asyncio.get_running_loop(), saving._files_of
+
+    async def prune():
+        await collection.put("acme", "count", 3)
+        await collection.log.table.optimize(cleanup_older_than=timedelta(0))
+
+    def listed_and_then_pruned(*arguments):
+        monkeypatch.undo()
+        listed = files_of(*arguments)
+        asyncio.run_coroutine_threadsafe(prune(), loop).result()
+        return listed
+
+    monkeypatch.setattr(saving, "_files_of", listed_and_then_pruned)
+    await save(settings, tmp_path / "backup")
+    await restore(settings, tmp_path / "backup", replace=True)
+    assert await (await notes(settings)).get("acme", "count") == 3
 
 
 async def test_a_restore_waits_for_every_role_to_stop_and_leaves_no_token(backup, tmp_path):
