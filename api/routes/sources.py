@@ -1,14 +1,15 @@
 """A tenant's source documents. The tenant `_public` holds the explicitly public ones."""
 
+import msgspec
 from litestar import delete, get, put
 from msgspec import Struct
 
 from api.access import Http, manager
-from freshgate.errors import NotFoundError
+from freshgate.errors import ConflictError, InvalidInputError, NotFoundError
 from freshgate.names import PUBLIC, checked_source_id
 from freshgate.records.classes import SourceClass
 from freshgate.records.sources import Source
-from freshgate.sources.library import Edit, SourceContent
+from freshgate.sources.edits import Edit, SourceVersion
 
 ONE = "/v1/tenants/{tenant:str}/sources/{source_id:path}"
 
@@ -21,11 +22,12 @@ class SourceReply(Struct, kw_only=True, omit_defaults=True):
     media: str
     passages: int
     updated_at: float
+    sequence: int = 0
     text: str | None = None
     changed: bool | None = None
 
     @classmethod
-    def of(cls, source: Source, text: str | None = None, changed: bool | None = None) -> "SourceReply":
+    def of(cls, source: Source, sequence: int, text: str | None = None, changed: bool | None = None) -> "SourceReply":
         return cls(
             id=source.id,
             version=source.version,
@@ -34,6 +36,7 @@ class SourceReply(Struct, kw_only=True, omit_defaults=True):
             media=source.media,
             passages=len(source.passages),
             updated_at=source.updated_at,
+            sequence=sequence,
             text=text,
             changed=changed,
         )
@@ -44,39 +47,54 @@ class SourceList(Struct):
 
 
 @put(ONE, tags=["Sources"])
-async def put_source(request: Http, tenant: str, source_id: str, data: SourceContent) -> SourceReply:
-    """On return the change is durable and in force."""
+async def put_source(request: Http, tenant: str, source_id: str, data: SourceVersion) -> SourceReply:
+    """On return the change is durable and in force. A `sequence` that was overtaken gets 409."""
     access = await manager(request, tenant, create=True, also=(PUBLIC,))
-    (edited,) = await access.services.library.edit(tenant, [Edit(source_id[1:], data)])
-    assert edited.source is not None
+    (edited,) = await access.services.library.edit(tenant, [Edit(source_id[1:], data, data.sequence, data.signature)])
+    if edited.source is None or not data.describes(edited.source):
+        raise _overtaken(source_id[1:], data.sequence)
     if edited.changed:
         await access.audit("source.put", edited.source.id, edited.source.version)
-    return SourceReply.of(edited.source, changed=edited.changed)
+    return SourceReply.of(edited.source, 0 if edited.outdated else data.sequence or 0, changed=edited.changed)
 
 
 @delete(ONE, tags=["Sources"])
-async def delete_source(request: Http, tenant: str, source_id: str) -> None:
+async def delete_source(
+    request: Http, tenant: str, source_id: str, sequence: int | None = None, signature: str | None = None
+) -> None:
     """Succeeds also where the source is already gone, so it is safe to retry."""
     access = await manager(request, tenant, also=(PUBLIC,))
-    (edited,) = await access.services.library.edit(tenant, [Edit(source_id[1:], None)])
+    try:
+        edit = msgspec.convert(
+            {"source_id": source_id[1:], "content": None, "sequence": sequence, "signature": signature}, Edit
+        )
+    except msgspec.ValidationError as error:
+        raise InvalidInputError(str(error)) from error
+    (edited,) = await access.services.library.edit(tenant, [edit])
+    if edited.source is not None:
+        raise _overtaken(edit.source_id, sequence)
     if edited.changed:
-        await access.audit("source.delete", source_id[1:])
+        await access.audit("source.delete", edit.source_id)
 
 
 @get(ONE, tags=["Sources"])
 async def get_source(request: Http, tenant: str, source_id: str) -> SourceReply:
     access = await manager(request, tenant, also=(PUBLIC,))
-    source = await access.services.library.sources.get(tenant, checked_source_id(source_id[1:]))
-    if source is None:
-        raise NotFoundError(f"tenant {tenant} has no source {source_id[1:]!r}")
-    return SourceReply.of(source, source.text)
+    for row in await access.services.library.sources.rows(tenant, keys=[checked_source_id(source_id[1:])]):
+        if row.value is not None:
+            return SourceReply.of(row.value, row.rank, row.value.text)
+    raise NotFoundError(f"tenant {tenant} has no source {source_id[1:]!r}")
 
 
 @get("/v1/tenants/{tenant:str}/sources", tags=["Sources"])
 async def list_sources(request: Http, tenant: str) -> SourceList:
     access = await manager(request, tenant, also=(PUBLIC,))
-    sources = await access.services.library.sources.values(tenant)
-    return SourceList([SourceReply.of(source) for source in sorted(sources, key=lambda source: source.id)])
+    rows = sorted(await access.services.library.sources.rows(tenant), key=lambda row: row.key)
+    return SourceList([SourceReply.of(row.value, row.rank) for row in rows if row.value is not None])
+
+
+def _overtaken(source_id: str, sequence: int | None) -> ConflictError:
+    return ConflictError(f"the source {source_id} already has the sequence {sequence} or a later one")
 
 
 ROUTES = [put_source, delete_source, get_source, list_sources]

@@ -4,6 +4,7 @@ from litestar import get
 from msgspec import Struct
 
 from api.access import Http, any_key, services_of
+from freshgate.sources import stream
 from freshgate.stores.lance import FORMAT_VERSION
 
 
@@ -38,9 +39,10 @@ async def readyz(request: Http) -> dict[str, str]:
 async def status(request: Http) -> Status:
     await any_key(request)
     services = services_of(request)
+    events = await stream.waiting(services)  # first, because an event queues its job before it leaves the stream
     backlog = await services.jobs.backlog()
     return Status(
-        pending=backlog.outbox + backlog.jobs,
+        pending=events + backlog.outbox + backlog.jobs,
         outbox=backlog.outbox,
         lost=backlog.lost,
         upstream_model=services.settings.upstream.model_name,

@@ -73,7 +73,7 @@ def _fault(corpus: Corpus, declared: DeclaredSource, scopes: tuple[str, ...], po
     source = corpus.sources.get(declared.id)
     if source is None or not source.visible_to(scopes):
         return Rejection("unknown_source", f"no source {declared.id} is registered for the caller's scopes")
-    if declared.version not in (None, source.version) or corpus.commits[declared.id] > position:
+    if declared.version not in (None, source.version) or source.born > position:
         return Rejection("source_changed", f"the answer rests on another version of {declared.id} than the current one")
     return None
 

@@ -34,6 +34,8 @@ class Source(Struct, frozen=True, kw_only=True):
     encoder: str = ""
     vectors: bytes = b""
     """One float32 row for each passage, made by `encoder`."""
+    born: int = 0
+    """The corpus position at which the source became what it is. Stored as 0 when that is its own commit."""
 
     def visible_to(self, scopes: tuple[str, ...]) -> bool:
         return not self.scopes or any(scope in scopes for scope in self.scopes)

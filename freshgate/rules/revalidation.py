@@ -26,7 +26,7 @@ def check_declared(answer: Answer, corpus: Corpus, declared: Sequence[DeclaredSo
     """Its sources are unchanged, and those that the caller's retrieval found now bring nothing newer."""
     for source_id, version in zip(answer.source_ids, answer.source_versions, strict=True):
         source = corpus.sources.get(source_id)
-        if source is None or source.version != version or corpus.commits[source_id] > answer.corpus_position:
+        if source is None or source.version != version or source.born > answer.corpus_position:
             return Check("sources", False, f"the source {source_id} has changed")
         if not source.visible_to(answer.tenant_scope):
             return Check("sources", False, f"the caller's scopes don't cover the source {source_id}")
@@ -34,7 +34,7 @@ def check_declared(answer: Answer, corpus: Corpus, declared: Sequence[DeclaredSo
         source = corpus.sources.get(found.id)
         if source is None or found.version not in (None, source.version):
             return Check("sources", False, f"the caller has a version of {found.id} that isn't registered")
-        if corpus.commits[found.id] > answer.corpus_position:
+        if source.born > answer.corpus_position:
             return Check("sources", False, f"the caller found {found.id}, which is newer than the answer")
     if declared and not any(found.id in answer.source_ids for found in declared):
         return Check("sources", False, "the caller found none of the answer's sources")

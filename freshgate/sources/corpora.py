@@ -68,4 +68,4 @@ class Corpora:
         vectors = source.vectors
         if source.encoder != self._inference.encoder.id:
             vectors = (await self._inference.embed_all([passage.shown for passage in passages])).tobytes()
-        return replace(source, id=name, text=None, passages=passages, vectors=vectors)
+        return replace(source, id=name, text=None, passages=passages, vectors=vectors, born=source.born or row.version)

@@ -1,45 +1,27 @@
 """Edits sources. When a call returns, the change is durable and in force, with no help from the worker."""
 
-import hashlib
 import time
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from freshgate.config import Limits
 from freshgate.control.tenants import Tenants
 from freshgate.errors import ConflictError, InvalidInputError, TooLargeError
 from freshgate.inference import Inference
-from freshgate.names import PUBLIC, Label, Labels, checked_scopes, checked_source_id, digest
-from freshgate.records.classes import SourceClass
+from freshgate.names import PUBLIC, checked_scopes, checked_source_id, digest
 from freshgate.records.sources import Passage, Source
 from freshgate.sources.corpora import PUBLIC_PREFIX, cited_id
-from freshgate.sources.split import Media, split
+from freshgate.sources.edits import Edit, SourceContent
+from freshgate.sources.signing import check_signature, signing_of
+from freshgate.sources.split import split
 from freshgate.stores.jobs import Job, Jobs
 from freshgate.stores.log import VERSION, Collection, Row
 from freshgate.stores.tokens import TokenStore
 
 DEBOUNCE_SECONDS = 1.0
-
-
-class SourceContent(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    text: str | None = None
-    """Leave it out, and give `version`, to register a source whose text lives elsewhere."""
-    version: Label | None = None
-    media: Media = "markdown"
-    freshness_class: SourceClass = "docs"
-    scopes: Labels = ()
-
-
-class Edit(Struct, frozen=True):
-    source_id: str
-    content: SourceContent | None
-    """None deletes the source."""
-    sequence: Annotated[int, Meta(ge=1, lt=2**63)] | None = None
-    """The publisher's order of versions. An edit whose number isn't above the source's last is ignored."""
 
 
 class Edited(Struct, frozen=True):
@@ -77,8 +59,10 @@ class Library:
 
     async def edit(self, tenant: str, edits: Sequence[Edit]) -> list[Edited]:
         """Applies all the edits in one commit, or none. One that changes nothing still renews the token."""
+        view = await self._tenants.view(tenant)
         for edit in edits:
             self._check(tenant, edit)
+            check_signature(signing_of(view), tenant, edit)
         base = {row.key: row for row in await self.sources.rows(tenant, keys=[edit.source_id for edit in edits])}
         rows: dict[str, Row[Source]] = {}
         results = []
@@ -89,9 +73,14 @@ class Library:
                 continue
             source = await self._built(tenant, edit.source_id, edit.content, old) if edit.content else None
             results.append(Edited(source, changed=source is not old.value))
-            if source is not old.value or edit.sequence:
+            if source is not old.value:
                 rows[edit.source_id] = Row(edit.source_id, source, rank=edit.sequence or old.rank)
-        await self._check_room(tenant, sum(key not in base and row.value is not None for key, row in rows.items()))
+            elif edit.sequence:
+                rows[edit.source_id] = Row(edit.source_id, source and _aged(source, old.version), rank=edit.sequence)
+        present = {key for key, row in base.items() if row.value is not None}
+        await self._check_room(tenant, sum((row.value is not None) - (key in present) for key, row in rows.items()))
+        if (await self._tenants.view(tenant)).born != view.born:
+            raise ConflictError(f"tenant {tenant} was erased during this edit")
         async with self._tokens.changing(await self._readers(tenant), "corpus"):
             await self._commit(tenant, rows, base)
         if tenant == PUBLIC:  # a tenant may have been created in the meantime
@@ -117,7 +106,11 @@ class Library:
     async def _check_room(self, tenant: str, added: int) -> None:
         room = self._limits.sources_per_tenant - added
         # The first count is cheap but includes deleted sources.
-        if added and len(await self.sources.versions(tenant)) > room and len(await self.sources.values(tenant)) > room:
+        if (
+            added > 0
+            and len(await self.sources.versions(tenant)) > room
+            and len(await self.sources.values(tenant)) > room
+        ):
             raise ConflictError(f"a tenant can have at most {self._limits.sources_per_tenant} sources")
 
     async def _readers(self, tenant: str) -> list[str]:
@@ -127,7 +120,7 @@ class Library:
         """Returns the old source itself where nothing differs. Unchanged passages keep their vectors and age."""
         source = Source(
             id=source_id,
-            version=content.version or f"sha256:{hashlib.sha256((content.text or '').encode()).hexdigest()}",
+            version=content.stated_version,
             freshness_class=content.freshness_class,
             scopes=checked_scopes(content.scopes),
             updated_at=0,
@@ -135,7 +128,7 @@ class Library:
             media=content.media,
         )
         before = old.value or source
-        if old.value and source == replace(before, updated_at=0, passages=(), encoder="", vectors=b""):
+        if old.value and content.describes(before):
             return before
         born = {passage.hash: passage.born or old.version for passage in before.passages}
         passages = {}
@@ -170,6 +163,14 @@ class Library:
         await self.sources.write(tenant, (_reborn(rows[key]) for key in raced & rows.keys()))
 
 
+def _aged(source: Source, commit: int) -> Source:
+    """The source as a later commit may hold it, without looking any newer."""
+    passages = tuple(replace(each, born=each.born or commit) for each in source.passages)
+    return replace(source, passages=passages, born=source.born or commit)
+
+
 def _reborn(row: Row[Source]) -> Row[Source]:
-    source = row.value and replace(row.value, passages=tuple(replace(each, born=0) for each in row.value.passages))
-    return replace(row, value=source)
+    if (source := row.value) is None:
+        return row
+    passages = tuple(replace(each, born=0) for each in source.passages)
+    return replace(row, value=replace(source, passages=passages, born=0))

@@ -1,0 +1,171 @@
+"""`freshgate sources`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from freshgate.cli.client import Client, show, tenant_option, tenant_path
+from freshgate.records.classes import SourceClass
+
+if TYPE_CHECKING:
+    from freshgate.cli.publisher import Publisher
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+class_option = click.option(
+    "--class",
+    "freshness_class",
+    type=click.Choice(get_args(SourceClass), case_sensitive=False),
+    help="Where the front matter names none. Otherwise a source keeps its class, and a new one is docs.",
+)
+scope_option = click.option("--scope", "scopes", multiple=True, help="Where the front matter names none. Repeatable.")
+drop_option = click.option("--drop-scopes", is_flag=True, help="Let a source that has scopes be left with none.")
+key_option = click.option(
+    "--signing-key", type=FILE, envvar="FRESHGATE_SIGNING_KEY", help="Sign with this Ed25519 private key, in PEM."
+)
+
+
+@click.group("sources")
+def command() -> None:
+    """Put, read, delete and sync a tenant's source documents."""
+
+
+@command.command("put")
+@click.argument("source_id")
+@click.argument("file", type=FILE)
+@tenant_option
+@class_option
+@scope_option
+@drop_option
+@key_option
+def put(source_id: str, file: Path, tenant: str, signing_key: Path | None, **options: Any) -> None:
+    """Make FILE the text of a source. It is in force on return."""
+    from freshgate.sources.folder import MEDIA, _read_source
+    from freshgate.sources.sync import Options, put_event
+
+    if file.suffix.lower() not in MEDIA:
+        raise click.ClickException(f"{file} must end in one of {', '.join(MEDIA)}")
+    publisher = _publisher(tenant, signing_key)
+    notes: list[str] = []
+    before = publisher.listed().get(source_id)
+    publisher.send([put_event(source_id, _read_source(file.parent, file), before, Options(**options), notes)])
+    for note in notes:
+        click.echo(note, err=True)
+
+
+@command.command("get")
+@click.argument("source_id")
+@tenant_option
+@click.option("--text", "text_only", is_flag=True, help="Print the text alone.")
+def get(source_id: str, tenant: str, text_only: bool) -> None:
+    """Show a source."""
+    source = Client.find().call("GET", tenant_path(tenant, "sources", source_id))
+    if text_only:
+        click.echo(source.get("text", ""), nl=False)
+    else:
+        show(source)
+
+
+@command.command("list")
+@tenant_option
+def list_sources(tenant: str) -> None:
+    """List the sources, without their text."""
+    show(Client.find().call("GET", tenant_path(tenant, "sources")))
+
+
+@command.command("delete")
+@click.argument("source_ids", nargs=-1, required=True)
+@tenant_option
+@key_option
+def delete(source_ids: tuple[str, ...], tenant: str, signing_key: Path | None) -> None:
+    """Delete sources. Their answers are no longer served on return."""
+    from freshgate.sources.edits import SourceEvent
+
+    publisher = _publisher(tenant, signing_key)
+    present = publisher.listed()
+    if missing := [source_id for source_id in source_ids if source_id not in present]:
+        raise click.ClickException(f"tenant {tenant} has no source {missing[0]!r}, so nothing was deleted")
+    publisher.send([SourceEvent(id=source_id, action="delete") for source_id in source_ids])
+
+
+@command.command("sync")
+@click.argument("folder", type=click.Path(path_type=Path))
+@tenant_option
+@click.option("--prefix", default="", help="A folder name to put before each file's path in its id.")
+@class_option
+@scope_option
+@drop_option
+@click.option("--delete", is_flag=True, help="Delete the sources under the prefix whose file is gone or empty.")
+@click.option("--dry-run", is_flag=True, help="Say what would change.")
+@click.option("--watch", is_flag=True, help="Keep running, and sync whenever the folder changes.")
+@key_option
+def sync(folder: Path, tenant: str, signing_key: Path | None, dry_run: bool, watch: bool, **options: Any) -> None:
+    """Send the Markdown, text and HTML files under FOLDER that have changed."""
+    from freshgate.sources.sync import Options
+
+    if watch and dry_run:
+        raise click.UsageError("--watch and --dry-run exclude each other")
+    if watch:
+        _publisher(tenant, signing_key).watch(folder, Options(**options))
+    else:
+        _publisher(tenant, signing_key).sync(folder, Options(**options), dry_run)
+
+
+@command.command("events")
+@click.argument("file", type=FILE)
+@tenant_option
+@key_option
+def events(file: Path, tenant: str, signing_key: Path | None) -> None:
+    """Apply the source events in FILE, which has one JSON object a line."""
+    import msgspec
+
+    from freshgate.files import lines, read_text
+    from freshgate.sources.edits import SourceEvent
+
+    decoded = []
+    for number, line in enumerate(lines(read_text(file, 256 * 2**20)), 1):
+        try:
+            decoded += [msgspec.json.decode(line, type=SourceEvent)] if line.strip() else []
+        except msgspec.DecodeError as error:
+            raise click.ClickException(f"{file}, line {number}: {error}") from error
+    _publisher(tenant, signing_key).send(decoded)
+
+
+@command.command("rejected")
+@tenant_option
+@click.option("--limit", default=50, show_default=True)
+@click.option("--clear", is_flag=True, help="Forget them all.")
+def rejected(tenant: str, limit: int, clear: bool) -> None:
+    """List the events from the Redis stream that couldn't be applied, each with its reason."""
+    path = tenant_path(tenant, "source-events", "rejected")
+    if clear:
+        Client.find().call("DELETE", path)
+    else:
+        show(Client.find().call("GET", path, limit=limit))
+
+
+@command.command("signing")
+@tenant_option
+@click.option("--add-key", type=(str, FILE), multiple=True, metavar="NAME FILE", help="An Ed25519 public key in PEM.")
+@click.option("--remove-key", multiple=True, metavar="NAME")
+@click.option("--require/--optional", "required", default=None, help="Whether every edit must be signed.")
+def signing(
+    tenant: str, add_key: tuple[tuple[str, Path], ...], remove_key: tuple[str, ...], required: bool | None
+) -> None:
+    """Show or change who may sign source versions, and whether they must."""
+    from freshgate.files import read_text
+
+    client, path = Client.find(), tenant_path(tenant, "source-signing")
+    state = client.call("GET", path)
+    for name in remove_key:
+        if state["public_keys"].pop(name, None) is None:
+            raise click.ClickException(f"there is no key {name!r}")
+    state["public_keys"] |= {name: read_text(file, 2**20) for name, file in add_key}
+    state["required"] = state["required"] if required is None else required
+    show(client.call("PUT", path, state) if add_key or remove_key or required is not None else state)
+
+
+def _publisher(tenant: str, signing_key: Path | None) -> "Publisher":
+    from freshgate.cli.publisher import Publisher
+
+    return Publisher(tenant, signing_key)
