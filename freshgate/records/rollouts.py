@@ -22,7 +22,7 @@ class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Of the one-sided upper bound that is held to the error budget."""
     approval: bool = False
     """Whether a person must approve entering canary and serve. For `policy`, one always must."""
-    check_seconds: Annotated[float, Meta(ge=0.1, le=DAY)] = 300
+    check_seconds: Annotated[float, Meta(ge=1, le=DAY)] = 300
 
 
 class Step(Struct, frozen=True):
@@ -50,6 +50,8 @@ class Progress(Struct, frozen=True, kw_only=True):
     state: State = "running"
     plan: dict[str, Any] = field(default_factory=dict)
     """Where this rollout departs from the configured plan."""
+    samples_since: float = 0
+    """Later samples are this step's own. The first step may use those from before the start."""
     evidence_since: float = 0
     """What happened before the last rollback counts no more."""
     approved: bool = False

@@ -5,7 +5,6 @@ from msgspec import Struct
 from freshgate.control.state import View
 from freshgate.learning.matchers import Matchers, matcher_for
 from freshgate.learning.notes import Note, Profiler, note_on, observation_of
-from freshgate.learning.samples import Sample, record_samples
 from freshgate.matching import grouping
 from freshgate.matching.agreement import Agreed, Agreement, agree
 from freshgate.matching.calibration import SURPRISE
@@ -14,6 +13,7 @@ from freshgate.models.vectors import Vector
 from freshgate.names import new_id
 from freshgate.records.answers import Wording, wording_key
 from freshgate.records.decisions import Draft
+from freshgate.rollout.sampling import Compared, take_samples
 from freshgate.services import Services
 from freshgate.stores.audiences import AudienceIndex, Known
 
@@ -76,23 +76,11 @@ async def place(
 async def learn(services: Services, view: View, drafts: list[Draft], placements: list[Placement]) -> None:
     """Runs once the same drafts are committed."""
     audience_id = drafts[0].audience.id
-    samples = [
-        Sample(
-            decision_id=draft.decision_id,
-            at=draft.answer.created_at,
-            audience_id=audience_id,
-            intent_id=withheld.intent_id,
-            answer_id=withheld.answer_id,
-            freshness_class=withheld.freshness_class,
-            why=withheld.why,
-            agreement=placement.agreement,
-            weight=draft.weight,
-        )
-        for draft, placement in zip(drafts, placements, strict=True)
-        if (withheld := draft.withheld) and placement.agreement
-    ]
-    await record_samples(services, view.tenant, samples)
-    failed = sum(sample.why == "audit" and sample.agreement == "disagrees" for sample in samples)
+    placed = zip(drafts, placements, strict=True)
+    compared = [Compared(draft, placement.intent_id, placement.agreement) for draft, placement in placed]
+    await take_samples(services, compared)
+    audits = (each for each in compared if each.draft.withheld and each.draft.withheld.why == "audit")
+    failed = sum(audit.agreement == "disagrees" for audit in audits)
     if news := sum(placement.is_news for placement in placements) + SURPRISE * failed:
         await services.part(Matchers).count_arrivals(view, audience_id, news)
 

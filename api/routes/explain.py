@@ -1,0 +1,39 @@
+"""`POST /v1/explain`."""
+
+from litestar import post
+from msgspec.structs import replace
+
+from api.access import Http, asker, manager
+from api.routes.answers import AnswerRequest, to_request
+from api.routes.decisions import visible_decision
+from freshgate.errors import InvalidInputError
+from freshgate.explaining import Explained, explain
+from freshgate.names import PUBLIC, Label
+
+
+class ExplainRequest(AnswerRequest, kw_only=True):
+    like_decision: Label | None = None
+    """Asks in that decision's audience. It is how to reach a chat's, which its system prompt is part of."""
+
+
+@post("/v1/explain", status_code=200, tags=["Decisions"])
+async def explain_question(request: Http, data: ExplainRequest) -> Explained:
+    """Takes the body of `/v1/answers`. It calls no model and changes nothing. It takes a key with `manage`."""
+    access = await manager(request, (await asker(request, data.tenant, create=False)).tenant)
+    asked = to_request(request, access, data)
+    if data.like_decision:
+        like = await visible_decision(request, data.like_decision)
+        if like.tenant != access.tenant:
+            raise InvalidInputError(f"that decision belongs to another tenant than {access.tenant}")
+        if like.audience.tenant == PUBLIC:  # the lookup finds its own way there
+            asked = replace(asked, audience=replace(asked.audience, locale=like.locale))
+        elif like.route in ("chat", "lookup"):
+            version = access.view.settings.prompt_version if like.route == "chat" else None
+            asked = replace(asked, route=like.route, audience=like.audience, model=like.model or None)
+            asked = replace(asked, prompt_version=version)
+        else:
+            asked = replace(asked, audience=like.audience)
+    return await explain(access.services, asked, access.view)
+
+
+ROUTES = [explain_question]

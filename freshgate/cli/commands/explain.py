@@ -1,0 +1,112 @@
+"""`freshgate explain`."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from freshgate.cli.client import Client, show
+from freshgate.cli.figures import measured, printable
+
+
+@click.command("explain")
+@click.option("--tenant", "-t", envvar="FRESHGATE_TENANT", help="Needed where the gateway has several.")
+@click.option("--scope", "scopes", multiple=True, help="A scope to claim. Repeatable.")
+@click.option("--locale")
+@click.option("--decision", metavar="ID", help="Show this decision, or with a question, ask it in the same audience.")
+@click.option("--json", "as_json", is_flag=True, help="Print the gateway's whole reply.")
+@click.argument("question", required=False)
+def command(
+    tenant: str | None,
+    scopes: tuple[str, ...],
+    locale: str | None,
+    decision: str | None,
+    as_json: bool,
+    question: str | None,
+) -> None:
+    """Show why a question would or wouldn't be served. It calls no model and changes nothing."""
+    if question is None and decision is None:
+        raise click.UsageError("give a question, or --decision ID")
+    client = Client.find()
+    reply = client.call("GET", f"/v1/decisions/{quote(decision, safe='')}") if decision else None
+    if question is not None:
+        tenant = reply["decision"]["tenant"] if reply else tenant or _only_tenant(client)
+        body = {"tenant": tenant, "query": question, "user_scope": scopes, "locale": locale, "like_decision": decision}
+        reply = client.call("POST", "/v1/explain", body)
+    if as_json:
+        return show(reply)
+    for line in _stored(reply) if question is None else _explained(reply):
+        click.echo(printable(line))
+    return None
+
+
+def _only_tenant(client: Client) -> str | None:
+    """None for a tenant's own key, which names it."""
+    if client.http.headers["Authorization"].startswith("Bearer fg_"):
+        return None
+    names: list[str] = [each["name"] for each in client.call("GET", "/v1/tenants")["tenants"]]
+    if len(names) != 1:
+        raise click.UsageError(f"the gateway has {len(names)} tenants, so name one with --tenant")
+    return names[0]
+
+
+def _explained(reply: Any) -> Iterator[str]:
+    yield from _outcome(reply)
+    if reply["answer"]:
+        yield f"Answer: {reply['answer']}"
+    yield from _evidence(reply["match"], reply["nearest"])
+    yield from _gate(reply["attempts"])
+    if estimate := reply["estimate"]:
+        where = f"{estimate['freshness_class']} at {estimate['stage']}"
+        yield ""
+        yield f"Error for {where}, against a budget of {estimate['budget']:.2%}"
+        yield from _fitted(estimate["risk"], estimate)
+        yield from (f"  {name}: {measured(estimate[name])}" for name in ("samples", "audits"))
+
+
+def _stored(reply: Any) -> Iterator[str]:
+    decision, admission = reply["decision"], reply["admission"]
+    evidence = decision["match"]["evidence"] if decision["match"] else {}
+    yield f"Question: {decision['question'] or '(not kept)'}"
+    yield from _outcome(decision)
+    if admission:
+        yield "Stored: " + ("yes" if admission["stored"] else f"no ({admission['reason']}): {admission['detail']}")
+    yield from _evidence(decision["match"], evidence.get("nearest", ()))
+    yield from _gate(decision["attempts"])
+    if evidence:
+        yield from ("", "Error, as estimated then", *_fitted(evidence.get("risk"), evidence.get("estimate") or {}))
+
+
+def _outcome(found: Any) -> Iterator[str]:
+    yield f"Outcome: {found['status']}" + (f" ({found['reason']}): {found['detail']}" if found["reason"] else "")
+
+
+def _evidence(match: Any, nearest: Any) -> Iterator[str]:
+    if nearest:
+        yield from ("", "Nearest intents (similarity, wordings nearby, nearest wording)")
+    for each in nearest:
+        yield f"  {each['similarity']:.3f} {each['wordings']:3}  {each['wording']}  [{each['intent_id'] or 'refused'}]"
+    if match:
+        evidence = match["evidence"]
+        yield from ("", f"Matcher: {'accepts' if match['accepted'] else 'refuses'}, since {match['reason']}")
+        figures = {name: evidence.get(name) for name in ("entailment", "contradiction")} | evidence.get("features", {})
+        yield from (f"  {name}: {value:.3f}" for name, value in figures.items() if value is not None)
+
+
+def _gate(attempts: Any) -> Iterator[str]:
+    for attempt in attempts:
+        yield from ("", f"Gate, for the {attempt['tier']} candidate {attempt['answer_id']}")
+        for check in attempt["checks"]:
+            yield f"  {'pass' if check['passed'] else 'FAIL'}  {check['name']}  {check.get('detail', '')}".rstrip()
+
+
+def _fitted(risk: float | None, estimate: Any) -> Iterator[str]:
+    if risk is None:
+        yield "  no estimate yet: with too little evidence, the verifier decides alone"
+        return
+    yield f"  this match: {risk:.2%}"
+    if estimate.get("error") is None:
+        yield "  semantic hits: the evidence supports no cut within the budget"
+    else:
+        yield f"  semantic hits: {estimate['error']:.2%} ({estimate['low']:.2%} to {estimate['high']:.2%})"

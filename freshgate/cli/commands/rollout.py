@@ -1,0 +1,152 @@
+"""`freshgate rollout`."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+import click
+
+from freshgate.cli.client import Client, show, tenant_option, tenant_path
+from freshgate.cli.figures import measured, printable
+from freshgate.records.rollouts import RolloutClass, Step
+
+F = TypeVar("F", bound=Callable[..., None])
+CLASS = click.Choice(get_args(RolloutClass))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the gateway's whole reply.")
+
+
+@click.group("rollout")
+def command() -> None:
+    """Take semantic matching from shadow to serve, for one tenant or many."""
+
+
+def _targets(function: F) -> F:
+    options = (
+        click.option("--tenant", "-t", "tenants", multiple=True, help="Repeatable."),
+        click.option("--all-tenants", is_flag=True),
+        click.option("--class", "-c", "classes", type=CLASS, multiple=True, required=True, help="Repeatable."),
+        click.option("--reason", default="", help="For the rollout's history and the audit log."),
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def _steer(action: str, classes: tuple[str, ...], **order: Any) -> None:
+    if bool(order["tenants"]) == order["all_tenants"]:
+        raise click.UsageError("give either --tenant or --all-tenants")
+    client, refusals = Client.find(), 0
+    for name in classes:
+        for result in client.call("POST", f"/v1/rollouts/{action}", {"freshness_class": name, **order})["results"]:
+            refusals += "refused" in result
+            outcome = f"refused: {result['refused']}" if "refused" in result else f"at {Step(**result['step'])}"
+            click.echo(f"{result['tenant']} {name}: {action} {outcome}")
+    if refusals:
+        raise click.ClickException(f"{refusals} refused; the others went ahead")
+
+
+@command.command()
+@_targets
+@click.option("--canary", "canary_percents", type=float, multiple=True, help="A canary's percentage. Repeatable.")
+@click.option("--soak-seconds", type=float, help="The least time at each step.")
+@click.option("--min-samples", type=int, help="New samples that each step needs.")
+@click.option("--confidence", type=float, help="Of the upper bound on the error.")
+@click.option("--check-seconds", type=float, help="The time between checks.")
+@click.option("--approval/--no-approval", default=None, help="Wait for a person before canary and before serve.")
+def start(tenants: tuple[str, ...], all_tenants: bool, classes: tuple[str, ...], reason: str, **plan: Any) -> None:
+    """Start from the stage in force, or give a rollout a new plan."""
+    given = {name: value for name, value in plan.items() if value not in (None, ())}
+    _steer("start", classes, tenants=tenants, all_tenants=all_tenants, reason=reason, plan=given or None)
+
+
+@command.command()
+@_targets
+def pause(**order: Any) -> None:
+    """Stop advancing. It still rolls back."""
+    _steer("pause", **order)
+
+
+@command.command()
+@_targets
+def resume(**order: Any) -> None:
+    """Go on after a pause, a rollback, or a stage set by hand."""
+    _steer("resume", **order)
+
+
+@command.command()
+@_targets
+def approve(**order: Any) -> None:
+    """Allow the next step, once the evidence does."""
+    _steer("approve", **order)
+
+
+@command.command("roll-back")
+@_targets
+@click.option("--to", type=click.Choice(["shadow", "exact", "off"]), default="shadow", show_default=True)
+def roll_back(**order: Any) -> None:
+    """Stop serving semantic hits at once, and wait for resume."""
+    _steer("roll_back", **order)
+
+
+@command.command()
+@_targets
+def stop(**order: Any) -> None:
+    """End the workflow and its watch, and leave the stage as it is."""
+    _steer("stop", **order)
+
+
+@command.command()
+@click.option("--tenant", "-t", envvar="FRESHGATE_TENANT", help="Without it, every tenant's started rollouts.")
+@json_option
+def status(tenant: str | None, as_json: bool) -> None:
+    """Show where rollouts stand, and what they wait for."""
+    client = Client.find()
+    rollouts = client.call("GET", tenant_path(tenant, "rollouts"))["rollouts"] if tenant else _every_rollout(client)
+    if as_json:
+        return show({"rollouts": rollouts})
+    for each in rollouts:
+        where = f"{each['tenant']} {each['freshness_class']}: {Step(**each['step'])}, {each['state']}"
+        click.echo(printable(f"{where}: {each['reason']}"))
+        click.echo(f"  samples: {measured(each['samples'])}; audits: {measured(each['audits'])}")
+    return None if rollouts else click.echo("No rollout has been started")
+
+
+def _every_rollout(client: Client) -> list[Any]:
+    found: list[Any] = []
+    while page := client.call("GET", "/v1/rollouts", after=found[-1]["tenant"] if found else None)["rollouts"]:
+        found += page
+    return found
+
+
+@command.command()
+@tenant_option
+@click.option("--class", "-c", "freshness_class", type=CLASS)
+@click.option("--agreement", type=click.Choice(["agrees", "disagrees", "unsure"]))
+@click.option("--would-hit/--would-miss", default=True, help="Would-be hits, or the matches that were refused.")
+@click.option("--unlabelled", is_flag=True)
+@click.option("--limit", default=20, show_default=True)
+@json_option
+def samples(tenant: str, as_json: bool, **wanted: Any) -> None:
+    """List samples, newest first, each with the stored answer beside the model's."""
+    reply = Client.find().call("GET", tenant_path(tenant, "samples"), **wanted)
+    if as_json:
+        return show(reply)
+    for each in reply["samples"]:
+        sample, label = each["sample"], f", labelled {each['label']['label']}" if each["label"] else ""
+        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(sample["at"]))
+        facts = f"{sample['freshness_class']} {sample['why']}, similarity {sample['similarity']:.3f}"
+        click.echo(f"{sample['decision_id']} {when} {facts}: {sample['agreement']}{label}")
+        for name in ("question", "wording", "stored_answer", "model_answer") if each["texts"] else ():
+            click.echo(printable(f"  {name.replace('_', ' ')}: {each['texts'][name]}"))
+    return None if reply["samples"] else click.echo("No such samples")
+
+
+@command.command()
+@tenant_option
+@click.argument("decision_id")
+@click.argument("judgement", type=click.Choice(["right", "wrong", "none"]))
+def label(tenant: str, decision_id: str, judgement: str) -> None:
+    """Say whether a sample's stored answer suits its question. It beats the measured agreement."""
+    body = {"label": None if judgement == "none" else judgement}
+    Client.find().call("PUT", tenant_path(tenant, "samples", decision_id, "label"), body)
+    click.echo(f"{decision_id}: {judgement}")

@@ -1,0 +1,159 @@
+"""`Rollout` takes one tenant's class from off to serve, and goes on watching it. `SteerRollouts` steers many.
+
+The progress is the tenant's control state, so a stage and the record of it change in one commit. Inputs are read
+here and not by the converter, so that mistyped JSON from a command line gets a message and not a stuck workflow.
+"""
+
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError
+
+from activities.rollout import Command, FleetOrder, RolloutActivities, Target
+from freshgate.records.rollouts import RolloutClass
+from freshgate.rollout.orders import Result
+from freshgate.rollout.status import RolloutStatus
+from freshgate.rollout.transitions import Action, Options
+from freshgate.stores.temporal import FRESHNESS_CLASS, TENANT
+from workflows.options import STEP
+
+T = TypeVar("T")
+CHECKS_PER_RUN = 200
+REST_SECONDS = 1
+"""A flood of wake-ups makes one check in this time."""
+
+
+class Start(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    tenant: str
+    freshness_class: RolloutClass
+    plan: dict[str, Any] | None = None
+    attach: bool = False
+    """Goes on from the stored progress, and starts nothing."""
+    status: RolloutStatus | None = None
+    """What the query answers until the first check."""
+
+
+@workflow.defn
+class Rollout:
+    def __init__(self) -> None:
+        self._commands: list[Command] = []
+        self._woken = False
+        self._status: RolloutStatus | None = None
+        self._refused = ""
+
+    @workflow.run
+    async def run(self, given: Any = None) -> RolloutStatus | None:
+        start = _read(given, Start)
+        target, self._status = Target(start.tenant, start.freshness_class), start.status
+        if not start.attach:
+            if refused := await self._steer(target, Command("start", Options(plan=start.plan))):
+                raise ApplicationError(refused)
+            workflow.upsert_search_attributes(
+                [TENANT.value_set(start.tenant), FRESHNESS_CLASS.value_set(start.freshness_class)]
+            )
+        checks = 0
+        while True:
+            before = self._status
+            status = await self._obey_and_check(target)
+            checks += 1
+            if self._commands:
+                continue
+            if status is None or status.state in ("not_started", "stopped"):
+                if not self._woken:
+                    return status
+            elif (before and before.step != status.step) or _run_is_long(checks):
+                workflow.continue_as_new(msgspec.structs.replace(start, plan=None, attach=True, status=status))
+            else:
+                await self._wait(status)
+
+    @workflow.signal
+    def pause(self, given: Any = None) -> None:
+        self._queue("pause", given)
+
+    @workflow.signal
+    def resume(self, given: Any = None) -> None:
+        self._queue("resume", given)
+
+    @workflow.signal
+    def approve(self, given: Any = None) -> None:
+        self._queue("approve", given)
+
+    @workflow.signal
+    def roll_back(self, given: Any = None) -> None:
+        self._queue("roll_back", given)
+
+    @workflow.signal
+    def stop(self, given: Any = None) -> None:
+        self._queue("stop", given)
+
+    @workflow.signal
+    def check(self) -> None:
+        self._woken = True
+
+    @workflow.query
+    def status(self) -> dict[str, Any]:
+        """As of the last check. `refused` says why the last signal had no effect, if it had none."""
+        known = msgspec.structs.asdict(self._status) if self._status else {"reason": "the first check is under way"}
+        return known | {"refused": self._refused}
+
+    def _queue(self, action: Action, given: Any) -> None:
+        try:
+            self._commands.append(Command(action, _read(given, Options)))
+        except ApplicationError as error:
+            self._refused = f"{action}: {error.message}"
+
+    async def _steer(self, target: Target, command: Command) -> str:
+        refused: str = await workflow.execute_activity_method(
+            RolloutActivities.steer_rollout, args=[target, command], summary=command.action, **STEP
+        )
+        return refused
+
+    async def _obey_and_check(self, target: Target) -> RolloutStatus | None:
+        while self._commands:
+            self._refused = await self._steer(target, self._commands.pop(0))
+        self._woken = False
+        self._status = await workflow.execute_activity_method(RolloutActivities.check_rollout, target, **STEP)
+        if self._status:
+            workflow.set_current_details(f"{self._status.state} at {self._status.step}: {self._status.reason}")
+        return self._status
+
+    async def _wait(self, status: RolloutStatus) -> None:
+        seconds = status.plan.check_seconds
+        if status.waiting_for == "soak" and status.entered_at:
+            seconds = min(seconds, status.entered_at + status.plan.soak_seconds - status.checked_at)
+        elif status.waiting_for == "nothing" and status.next_step:
+            seconds = 0
+        with suppress(TimeoutError):
+            await workflow.wait_condition(lambda: bool(self._commands), timeout=REST_SECONDS)
+        if seconds > REST_SECONDS:
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: bool(self._commands) or self._woken, timeout=seconds - REST_SECONDS
+                )
+
+
+@workflow.defn
+class SteerRollouts:
+    @workflow.run
+    async def run(self, given: Any = None) -> list[Result]:
+        results: list[Result] = await workflow.execute_activity_method(
+            RolloutActivities.steer_rollouts, _read(given, FleetOrder), **STEP
+        )
+        return results
+
+
+def _run_is_long(checks: int) -> bool:
+    return checks >= CHECKS_PER_RUN or workflow.info().is_continue_as_new_suggested()
+
+
+def _read(given: Any, type_: type[T]) -> T:
+    try:
+        return msgspec.convert({} if given is None else given, type_)
+    except msgspec.ValidationError as error:
+        raise ApplicationError(f"the input is wrong: {error}") from error
+
+
+WORKFLOWS = [Rollout, SteerRollouts]
