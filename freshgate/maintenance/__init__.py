@@ -1,0 +1,1 @@
+"""Housekeeping: expiry, eviction, compaction, and keeping Redis in step with LanceDB."""

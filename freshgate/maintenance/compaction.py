@@ -1,0 +1,112 @@
+"""Keeps LanceDB's tables quick to search and small on disk, while other processes read and write them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from typing import Any
+
+import pyarrow as pa
+from lancedb.index import BTree
+from msgspec import Struct
+
+from freshgate.services import Services
+from freshgate.stores.lance import Database
+from freshgate.stores.leases import locked
+from freshgate.stores.redis_link import tenant_key
+
+FRAGMENTS = 32
+"""Each fragment adds to every search, so a small table is compacted once it has this many."""
+BYTES_PER_FRAGMENT = 2_000_000
+"""Compaction rewrites up to a million rows, so a larger table waits for one more fragment for each of these."""
+MOST_FRAGMENTS = 512
+READER_SECONDS = 45
+"""How long a version stays readable after a newer one replaced it."""
+INDEX_FROM_ROWS = 20_000
+FILLER = "tenant = ''"
+_INDEXED = ("key", "id", "decision_id", "answer_id")
+_FULL_FRAGMENT_ROWS = 2**20
+_MARGIN_SECONDS = 15
+
+
+class Settled(Struct, frozen=True):
+    """The oldest version of a table that a reader may still be using."""
+
+    version: int
+    at: float
+
+
+@asynccontextmanager
+async def tables_locked(services: Services, wait_seconds: float = 300) -> AsyncIterator[None]:
+    """Held by whoever deletes rows or files, or copies the files. Appends need no lock."""
+    async with locked(services.redis, tenant_key("_jobs", "tables-lock"), "compaction", wait_seconds):
+        yield
+
+
+async def open_tables(database: Database) -> list[Any]:
+    async with database.guarded():
+        return [await database.connection.open_table(name) for name in await database.table_names()]
+
+
+async def is_fragmented(table: Any) -> bool:
+    stats = await table.stats()
+    rewritten = stats["total_bytes"] * min(1, _FULL_FRAGMENT_ROWS / max(1, stats["num_rows"]))
+    loose = stats["fragment_stats"]["num_fragments"] - stats["num_rows"] // _FULL_FRAGMENT_ROWS
+    return bool(loose >= min(FRAGMENTS + rewritten / BYTES_PER_FRAGMENT, MOST_FRAGMENTS))
+
+
+async def settled(table: Any, seconds: float) -> Settled:
+    """The version that was current `seconds` ago, however long before that it was written."""
+    versions = [Settled(each["version"], each["timestamp"].timestamp()) for each in await table.list_versions()]
+    then = time.time() - seconds
+    earlier = (each for each in versions if each.at <= then)
+    return max(earlier, key=lambda each: each.version, default=Settled(0, then))
+
+
+async def compact(table: Any, keep: Settled, index_from_rows: int = INDEX_FROM_ROWS) -> int:
+    """Merges fragments, brings indexes up to date, and prunes the versions before `keep`.
+
+    Returns by how many the fragments fell.
+    """
+    done = await table.optimize(cleanup_older_than=timedelta(seconds=time.time() - keep.at + _MARGIN_SECONDS))
+    if await table.count_rows() >= index_from_rows:
+        indexed = {column for index in await table.list_indices() for column in index.columns}
+        for column in set(_INDEXED).intersection((await table.schema()).names) - indexed:
+            await table.create_index(column, config=BTree())
+    return int(done.compaction.fragments_removed - done.compaction.fragments_added)
+
+
+async def compact_fragmented(services: Services, tables: list[Any]) -> int:
+    merged = 0
+    async with services.database.guarded(patient=True):
+        for table in tables:
+            if await is_fragmented(table):
+                async with tables_locked(services):
+                    if await is_fragmented(table):  # another worker may have been first
+                        merged += await compact(table, await settled(table, READER_SECONDS))
+    return merged
+
+
+async def scrub(services: Services, reader_seconds: float = 2) -> None:
+    """Rewrites every table and prunes all its older versions, so that no file holds a deleted row.
+
+    A read that has been running for more than `reader_seconds` may fail.
+    """
+    async with tables_locked(services), services.database.guarded(patient=True):
+        tables = await open_tables(services.database)
+        for table in tables:
+            await _rewrite(table)
+        rewritten_at = time.time()
+        await asyncio.sleep(reader_seconds)
+        for table in tables:
+            await table.delete(FILLER)
+            await table.optimize(cleanup_older_than=timedelta(seconds=time.time() - rewritten_at))
+
+
+async def _rewrite(table: Any) -> None:
+    """LanceDB rewrites a fragment with few deletions only to merge it, and merges none across an index's edge."""
+    for index in await table.list_indices():
+        await table.drop_index(index.name)
+    await table.add(pa.Table.from_pylist([{"tenant": ""}], schema=await table.schema()))
+    await table.optimize()

@@ -1,0 +1,100 @@
+import asyncio
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from freshgate.config import RedisSettings, Settings
+from freshgate.maintenance import compaction
+from freshgate.maintenance.compaction import Settled, compact, compact_fragmented, scrub, settled
+from freshgate.stores.lance import Database
+from freshgate.stores.log import Collection, Log, Row
+from freshgate.stores.redis_link import RedisLink
+
+
+@pytest.fixture
+async def stores(gateway, tmp_path):
+    """A LanceDB of its own, so that the gateway's worker leaves it alone."""
+    redis = RedisLink(RedisSettings(url=gateway.running.redis_url))
+    yield SimpleNamespace(database=await Database.open(Settings(data_dir=str(tmp_path))), redis=redis)
+    await redis.close()
+
+
+@pytest.fixture
+async def notes(tmp_path):
+    return Collection(await Log.open(await Database.open(Settings(data_dir=str(tmp_path))), "notes"), "note", str)
+
+
+async def fragments(table):
+    return (await table.stats())["fragment_stats"]["num_fragments"]
+
+
+def files_holding(folder, text):
+    return [path for path in Path(folder).rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
+async def test_fragments_stay_flat_under_appends_and_readers_never_fail(stores, notes):
+    table, most = notes.log.table, 0
+
+    async def read():
+        while True:
+            await notes.values("acme")
+            await asyncio.sleep(0.02)
+
+    reader = asyncio.create_task(read())
+    for number in range(80):
+        await notes.put("acme", f"k{number}", "text")
+        await compact_fragmented(stores, [table])
+        most = max(most, await fragments(table))
+    assert not reader.done()
+    reader.cancel()
+    assert most <= compaction.FRAGMENTS
+    assert len(await notes.values("acme")) == 80
+
+
+async def test_reading_after_a_version_stays_right_through_compaction_and_indexing(notes):
+    table, written = notes.log.table, {}
+    for turn in range(4):
+        for number in range(5):
+            key = f"k{(3 * turn + number) % 8}"
+            written[key] = await notes.put("acme", key, f"turn {turn}")
+        await compact(table, await settled(table, 0), index_from_rows=1)
+        assert await notes.versions("acme") == written
+        middle = sorted(written.values())[2]
+        newer = {key for key, version in written.items() if version > middle}
+        assert {row.key for row in await notes.rows("acme", after=middle)} == newer
+        assert {row.key for row in await notes.rows("acme", keys=list(written), after=middle)} == newer
+    assert [index.columns for index in await table.list_indices()] == [["key"]]
+
+
+async def test_a_version_that_was_current_a_moment_ago_is_not_pruned_however_old_it_is(notes, monkeypatch):
+    monkeypatch.setattr(compaction, "_MARGIN_SECONDS", 0.5)
+    table = notes.log.table
+    first = await notes.put("acme", "a", "one")
+    await asyncio.sleep(0.7)
+    second = await notes.put("acme", "b", "two")
+    moment = time.time()
+    await notes.put("acme", "c", "three")
+    keep = await settled(table, time.time() - moment + 0.0001)
+    assert keep == Settled(second, keep.at)
+    await compact(table, keep)
+    assert first not in [each["version"] for each in await table.list_versions()]
+    await table.checkout(second)
+    assert await notes.values("acme") == ["one", "two"]
+
+
+async def test_scrubbing_leaves_no_file_with_a_deleted_row(stores, tmp_path):
+    notes = Collection(await Log.open(stores.database, "vectors", 4), "note", str)
+    vector = np.ones(4, np.float32)
+    await notes.write("acme", [Row(f"k{number}", "kept", vector=vector) for number in range(50)])
+    await notes.write("gone", [Row("zanzibar-key", "zanzibar", vector=vector)])
+    await compact(notes.log.table, Settled(0, 0), index_from_rows=1)
+    before = await notes.versions("acme")
+    await notes.log.table.delete("tenant = 'gone'")
+    assert files_holding(tmp_path, "zanzibar")
+    await scrub(stores, reader_seconds=0)
+    assert not files_holding(tmp_path, "zanzibar")
+    assert await notes.versions("acme") == before
+    assert await notes.log.table.count_rows() == 50
