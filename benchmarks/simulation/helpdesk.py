@@ -58,6 +58,8 @@ class Helpdesk:
         self._articles = {article.intent: article for article in articles}
         self._setting, self._encoder, self._random = setting, encoder, random.Random(seed)
         self._facts = {article.intent: article.facts[0] for article in articles}
+        self.scripted: dict[str, str] = {}
+        """Answers for intents that have no article."""
         self._index()
 
     def edit_every_fact(self) -> None:
@@ -66,6 +68,8 @@ class Helpdesk:
 
     def answer(self, question: Question, vector: Vector) -> tuple[str | None, dict[str, str]]:
         """The answer, or None for a refusal, and the passages that were shown."""
+        if question.intent in self.scripted:
+            return self.scripted[question.intent], {}
         found = np.argsort(-self._vectors @ vector)[:PASSAGES] if self._setting != "chat" else []
         passages = {self._passages[row]: self._passages[row] for row in found}
         article = self._articles.get(question.intent)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from freshgate.config import Settings
 from freshgate.models import load_encoder, load_verifier
@@ -48,12 +49,17 @@ def remembered_models(settings: Settings) -> Iterator[tuple[RememberedEncoder, R
 
 @contextmanager
 def _kept(path: Path) -> Iterator[dict[Any, Any]]:
-    known = pickle.loads(path.read_bytes()) if path.exists() else {}
+    known = _read(path)
     before = len(known)
     try:
         yield known
     finally:
         if len(known) > before:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.with_suffix(".new").write_bytes(pickle.dumps(known))
-            path.with_suffix(".new").replace(path)
+            with FileLock(path.with_suffix(".lock")):  # another run may have added to it meanwhile
+                path.with_suffix(".new").write_bytes(pickle.dumps(_read(path) | known))
+                path.with_suffix(".new").replace(path)
+
+
+def _read(path: Path) -> dict[Any, Any]:
+    return pickle.loads(path.read_bytes()) if path.exists() else {}

@@ -48,3 +48,12 @@ def score(outcomes: Sequence[Outcome[Question]]) -> Score:
         sum(not is_right(hit) for hit in hits) / max(len(hits), 1),
         *(sum(each[name] for each in estimates) / max(len(estimates), 1) for name in ("error", "low", "high")),
     )
+
+
+class Table(Struct, frozen=True):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def __str__(self) -> str:
+        lines = (self.headings, ["---"] * len(self.headings), *self.rows)
+        return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
 import numpy as np
 from msgspec import Struct
 
-from freshgate.matching.calibration import MOST_TRAFFIC, SURPRISE, calibrate, is_due
+from freshgate.matching.calibration import MOST_OBSERVATIONS, MOST_TRAFFIC, SURPRISE, calibrate, is_due
 from freshgate.matching.evidence import NEIGHBOURS
 from freshgate.matching.grouping import PLACING_NEIGHBOURS, place
 from freshgate.matching.matcher import Matcher
@@ -80,6 +80,14 @@ class Replay(Generic[R]):
         """Misses are stored, and the matcher is refitted where that is due, after each `batch` of requests."""
         batches = (requests[start : start + batch] for start in range(0, len(requests), batch))
         return [outcome for requests in batches for outcome in self._serve(requests)]
+
+    def teach(self, requests: Sequence[R]) -> None:
+        """Puts every new question to the model, as an imported log does, and refits."""
+        unseen = list({each.question: each for each in requests if each.question not in self.requests}.values())
+        vectors = self._encode([request.question for request in unseen])
+        fresh = [self._observe(Outcome(each, "miss"), vector) for each, vector in zip(unseen, vectors, strict=True)]
+        self._arrived += MOST_OBSERVATIONS
+        self._store(fresh, [], {})
 
     def peek(self, requests: Sequence[R]) -> list[Match | None]:
         """What would be decided, with nothing learned."""

@@ -52,8 +52,9 @@ class Vocabulary(Struct, frozen=True):
         exact = {stem(name.lower()) for name in phrasing.names} | (set() if usage.any_figure else figures)
         narrowing = exact | (_in_noun_phrases(phrasing) - figures - self.everyday)
         grave = {mark for mark in new if mark in narrowing or mark.removeprefix(_DENIED) in narrowing - usage.marks}
-        turned = any(mark.startswith(_DENIED) or _DENIED + mark in usage.marks for mark in new)
-        kinds = ("order", "opposite", "negation") if turned else ("order", "opposite")
+        # Where an intent has only ever been asked in one set of words, no addition is known to be harmless.
+        unusual = new if usage.essential == usage.marks else {mark for mark in new - self.everyday if " " not in mark}
+        kinds = ("order", "opposite", "negation", *(["qualifier"] if unusual else []))
         return Departures(
             grave=(
                 *(f"new word “{mark}”" for mark in sorted(grave)),
