@@ -44,16 +44,21 @@ def top_intents(traffic: Traffic, clusters: Clusters, most: int) -> list[IntentS
 
 def draft_catalogue(traffic: Traffic, clusters: Clusters, intent_keys: Ids, most: int) -> list[DraftEntry]:
     """An entry never mixes audiences, and lists only wordings in which the exact checks find nothing new."""
-    entries: dict[tuple[str | None, str], DraftEntry] = {}
+    entries = []
+    taken: set[tuple[str | None, int]] = set()  # a tenant's wording may stand in one entry only
     for rows in _largest(intent_keys, most):
         first, *others = _by_typicality(traffic.wording[rows], clusters)[:_MOST_CANDIDATES]
         question, tenant = traffic.wordings[first], traffic.requests[rows[0]].tenant
+        own = {(tenant, wording) for wording in (first, *others)}
+        if not own.isdisjoint(taken):
+            continue
+        taken |= own
         close = (other for other in others if clusters.vectors[other] @ clusters.vectors[first] >= _DRAFT_SIMILARITY)
         same = [text for other in close if not differences(text := traffic.wordings[other], question)]
         answers = (traffic.requests[row].answer for row in rows[traffic.wording[rows] == first][::-1])
         entry = DraftEntry(tenant, question, same[:_MOST_DRAFT_WORDINGS], next(filter(None, answers), None), len(rows))
-        entries.setdefault((tenant, question), entry)
-    return list(entries.values())
+        entries.append(entry)
+    return entries
 
 
 def _largest(keys: Ids, most: int) -> list[Ids]:

@@ -42,7 +42,7 @@ def read_folder(path: Path | str) -> list[SourceFile]:
     folder = Path(path)
     if not folder.is_dir():
         raise InvalidInputError(f"{folder} is not a folder.")
-    return sorted((_read_source(folder, file) for file in _source_paths(folder)), key=lambda source: source.id)
+    return sorted((read_source(folder, file) for file in _source_paths(folder)), key=lambda source: source.id)
 
 
 def _source_paths(folder: Path) -> Iterator[Path]:
@@ -58,7 +58,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name == "__MACOSX"
 
 
-def _read_source(folder: Path, file: Path) -> SourceFile:
+def read_source(folder: Path, file: Path) -> SourceFile:
     if not file.is_file():
         raise InvalidInputError(f"{file} can't be read: it is a broken link or not a regular file.")
     text = re.sub(r"\r\n?", "\n", read_text(file, MOST_FILE_BYTES))

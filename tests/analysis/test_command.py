@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 from bs4 import BeautifulSoup
 from click.testing import CliRunner
 
@@ -54,6 +55,17 @@ def test_private_text_is_in_no_output_and_markup_stays_text(analyze, tmp_path):
     assert not page.select("script, link, img, [src]")
     for private in ("kim@", "Wendeline", "48213"):
         assert private not in page.get_text() + (tmp_path / "r.json").read_text()
+
+
+def test_the_draft_catalogue_has_one_tenants_wordings_once_each(analyze, tmp_path):
+    def chat(tenant, system, question):
+        turns = [{"role": "system", "content": system}, {"role": "user", "content": question}]
+        return {"tenant": tenant, "messages": turns, "answer": f"Ask the {tenant} desk."}
+
+    rows = [chat(tenant, system, question) for tenant in "ab" for system in "xy" for question in PASSWORD[:4]]
+    analyze(rows, "--tenant", "b", "--catalogue", tmp_path / "c.yaml")
+    [entry] = yaml.safe_load((tmp_path / "c.yaml").read_text())["intents"]
+    assert (entry["question"], entry["wordings"], entry["answer"]) == (PASSWORD[0], [PASSWORD[3]], "Ask the b desk.")
 
 
 def test_a_log_with_nothing_cacheable_still_gets_a_report(analyze):

@@ -40,7 +40,7 @@ def command() -> None:
 @key_option
 def put(source_id: str, file: Path, tenant: str, signing_key: Path | None, **options: Any) -> None:
     """Make FILE the text of a source. It is in force on return."""
-    from freshgate.sources.folder import MEDIA, _read_source
+    from freshgate.sources.folder import MEDIA, read_source
     from freshgate.sources.sync import Options, put_event
 
     if file.suffix.lower() not in MEDIA:
@@ -48,7 +48,7 @@ def put(source_id: str, file: Path, tenant: str, signing_key: Path | None, **opt
     publisher = _publisher(tenant, signing_key)
     notes: list[str] = []
     before = publisher.listed().get(source_id)
-    publisher.send([put_event(source_id, _read_source(file.parent, file), before, Options(**options), notes)])
+    publisher.send([put_event(source_id, read_source(file.parent, file), before, Options(**options), notes)])
     for note in notes:
         click.echo(note, err=True)
 
