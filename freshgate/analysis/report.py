@@ -154,7 +154,10 @@ def _log_caveats(log: Log, traffic: Traffic, options: Options) -> Iterator[str]:
     elif traffic.days * 24 < 0.95 * options.refresh_hours:
         yield "The log is shorter than one refresh period, so longer traffic would probably save more."
     if len(log.requests) < _SMALL_LOG:
-        yield "The log is small. The share of repeats grows with traffic, so a sample understates it."
+        yield (
+            "The log is small. Repeats grow with traffic, so a sample understates them, "
+            "but until the matcher has learned from more requests it serves fewer rewordings than estimated here."
+        )
     unpriced = sum(request.cost is None for request in log.requests)
     if _usual_cost(log.requests, options) is None:
         yield "The log has no costs, so every request counts the same. Give a price with --cost to see amounts."
