@@ -1,0 +1,1 @@
+"""What operators do to intents and their answers. Each change is in force in every process when its call returns."""

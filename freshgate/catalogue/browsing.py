@@ -1,0 +1,130 @@
+"""Lists and shows intents."""
+
+import time
+from collections import Counter
+from typing import Literal
+
+from msgspec import Struct
+
+from freshgate.control.state import View
+from freshgate.errors import NotFoundError
+from freshgate.records.answers import Intent
+from freshgate.records.classes import FreshnessClass
+from freshgate.records.decisions import Check
+from freshgate.records.requests import Request
+from freshgate.rules.gate import check_contract
+from freshgate.services import Services
+from freshgate.sources.validity import check_sources
+from freshgate.stores.catalogue import intent_tag
+
+Order = Literal["popular", "newest"]
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    intent: Intent
+    requests: int
+    wordings: int
+    servable: bool
+    why_not: str = ""
+
+
+class Page(Struct, frozen=True):
+    intents: list[Summary]
+    total: int
+
+
+class Phrased(Struct, frozen=True):
+    text: str
+    approved: bool
+    created_at: float
+
+
+class Detail(Struct, frozen=True, kw_only=True):
+    intent: Intent
+    requests: int
+    wordings: list[Phrased]
+    servable: bool
+    why_not: str = ""
+
+
+class Filter(Struct, frozen=True, kw_only=True):
+    search: str = ""
+    """Words that must all stand in the id, question, answer and owner, or in one wording."""
+    freshness_class: FreshnessClass | None = None
+    source_id: str | None = None
+    pinned: bool | None = None
+    curated: bool | None = None
+
+    def admits(self, intent: Intent) -> bool:
+        answer = intent.answer
+        return (
+            self.pinned in (None, intent.pinned)
+            and self.curated in (None, intent.curated)
+            and self.freshness_class in (None, answer.freshness_class if answer else None)
+            and self.source_id in (None, *(answer.source_ids if answer else ()))
+        )
+
+    def finds(self, *texts: str) -> bool:
+        folded = " ".join(texts).casefold()
+        return all(word in folded for word in self.search.casefold().split())
+
+
+async def list_intents(
+    services: Services, view: View, wanted: Filter, order: Order = "popular", limit: int = 50, offset: int = 0
+) -> Page:
+    catalogue, tenant = services.catalogue, view.tenant
+    intents = [intent for intent in await catalogue.intents.values(tenant) if wanted.admits(intent)]
+    if wanted.search:
+        worded = {each.intent_id for each in await catalogue.wordings.values(tenant) if wanted.finds(each.text)}
+        intents = [each for each in intents if each.id in worded or wanted.finds(*_searched(each))]
+    requests = await catalogue.popularity(tenant, [intent.id for intent in intents])
+    intents.sort(key=lambda each: (-requests[each.id] if order == "popular" else 0, -each.created_at, each.id))
+    heads = await catalogue.wordings.log.heads(catalogue.wordings.where(tenant), ["tags"])
+    wordings = Counter(tag for tags in heads["tags"].to_pylist() for tag in tags)
+    summaries = []
+    for intent in intents[offset : offset + limit]:
+        why_not = await why_not_served(services, view, intent)
+        asked, worded_as = int(requests[intent.id]), wordings[intent_tag(intent.id)]
+        summaries.append(
+            Summary(intent=intent, requests=asked, wordings=worded_as, servable=not why_not, why_not=why_not)
+        )
+    return Page(summaries, len(intents))
+
+
+async def show_intent(services: Services, view: View, intent_id: str) -> Detail:
+    catalogue, tenant = services.catalogue, view.tenant
+    if (intent := await catalogue.intents.get(tenant, intent_id)) is None:
+        raise NotFoundError(f"tenant {tenant} has no intent {intent_id[:80]!r}")
+    stored = await catalogue.wordings_of(tenant, intent_id)
+    wordings = [Phrased(each.text, each.approved, each.created_at) for each, _ in stored]
+    why_not = await why_not_served(services, view, intent)
+    return Detail(
+        intent=intent,
+        requests=int((await catalogue.popularity(tenant, [intent_id]))[intent_id]),
+        wordings=sorted(wordings, key=lambda each: each.created_at),
+        servable=not why_not,
+        why_not=why_not,
+    )
+
+
+async def why_not_served(services: Services, view: View, intent: Intent) -> str:
+    """What the gate says against its answer, for its own question. Empty where it would be served."""
+    if (answer := intent.answer) is None:
+        return "its answer waits for approval" if intent.proposed else "it has no answer yet"
+    ours = answer.grounding == "retrieved"  # otherwise the caller chooses the model and the prompt
+    request = Request(
+        route="refresh",
+        audience=intent.audience,
+        question=intent.canonical_question,
+        model=services.settings.upstream.model_name if ours else None,
+        prompt_version=view.control.prompt_version if ours else None,
+    )
+    checks: list[Check] = [
+        await check_sources(services, view, answer),
+        *check_contract(answer, request, view.settings, view.control.rules.blocking(answer, intent.id), time.time()),
+    ]
+    return next((check.detail for check in checks if not check.passed), "")
+
+
+def _searched(intent: Intent) -> tuple[str, ...]:
+    return intent.id, intent.canonical_question, intent.owner, intent.answer.answer_text if intent.answer else ""

@@ -1,0 +1,159 @@
+"""`freshgate catalogue`."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from freshgate.catalogue.entries import AnswerClass
+from freshgate.cli.client import Client, show, tenant_option, tenant_path
+
+class_option = click.option("--class", "freshness_class", type=click.Choice(get_args(AnswerClass)))
+format_option = click.option(
+    "--format", type=click.Choice(["yaml", "csv"]), help="By default, as the file's name says."
+)
+
+
+@click.group("catalogue")
+def command() -> None:
+    """List, edit, merge, split, import and export a tenant's intents."""
+
+
+@command.command("list")
+@tenant_option
+@click.option("--search", help="Words in the question, a wording, the answer or the owner.")
+@class_option
+@click.option("--source", "source_id", help="Only those whose answer cites this source.")
+@click.option("--pinned/--unpinned", default=None)
+@click.option("--curated/--learned", default=None)
+@click.option("--order", type=click.Choice(["popular", "newest"]), default="popular", show_default=True)
+@click.option("--limit", default=50, show_default=True)
+@click.option("--offset", default=0)
+@click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+def list_intents(tenant: str, as_json: bool, **query: Any) -> None:
+    """List intents, the most requested first."""
+    page = Client.find().call("GET", tenant_path(tenant, "intents"), **query)
+    if as_json:
+        return show(page)
+    click.echo(f"{'ID':32}  REQUESTS  WORDINGS  {'STATE':23}  QUESTION")
+    for row in page["intents"]:
+        intent = row["intent"]
+        marks = ["served" if row["servable"] else "unserved", *(name for name in ("curated", "pinned") if intent[name])]
+        question = "".join(each if each.isprintable() else " " for each in intent["canonical_question"][:100])
+        click.echo(f"{intent['id']:32}  {row['requests']:8}  {row['wordings']:8}  {','.join(marks):23}  {question}")
+    return click.echo(f"{len(page['intents'])} of {page['total']} intents")
+
+
+@command.command("show")
+@click.argument("intent_id")
+@tenant_option
+def show_intent(intent_id: str, tenant: str) -> None:
+    """Show an intent with its answer, contract and wordings."""
+    show(Client.find().call("GET", tenant_path(tenant, "intents", intent_id)))
+
+
+@command.command("pin")
+@click.argument("intent_id")
+@tenant_option
+def pin(intent_id: str, tenant: str) -> None:
+    """Keep an intent warm, however rarely it is asked."""
+    show(Client.find().call("PATCH", tenant_path(tenant, "intents", intent_id), {"pinned": True}))
+
+
+@command.command("unpin")
+@click.argument("intent_id")
+@tenant_option
+def unpin(intent_id: str, tenant: str) -> None:
+    """Undo `pin`."""
+    show(Client.find().call("PATCH", tenant_path(tenant, "intents", intent_id), {"pinned": False}))
+
+
+@command.command("edit")
+@click.argument("intent_id")
+@tenant_option
+@click.option("--answer", help="An approved answer in place of the current one.")
+@click.option("--source", "sources", multiple=True, help="What the answer rests on. Repeatable.")
+@class_option
+@click.option("--life", help="Such as 12h or 30d.")
+@click.option("--question", help="The canonical question.")
+@click.option("--owner")
+@click.option("--add-wording", "add_wordings", multiple=True)
+@click.option("--remove-wording", "remove_wordings", multiple=True)
+@click.option("--approve-wordings/--no-approve-wordings", default=None, help="The default: unless it is regulated.")
+def edit(intent_id: str, tenant: str, life: str | None, **fields: Any) -> None:
+    """Change an intent. It is in force on return."""
+    from freshgate.catalogue.formats import read_life
+
+    fields["life_seconds"] = None if life is None else read_life(life)
+    if not (revision := {name: value for name, value in fields.items() if value not in (None, ())}):
+        raise click.UsageError("say what to change")
+    show(Client.find().call("PATCH", tenant_path(tenant, "intents", intent_id), revision))
+
+
+@command.command("merge")
+@click.argument("intent_id")
+@click.argument("others", nargs=-1, required=True)
+@tenant_option
+def merge(intent_id: str, others: tuple[str, ...], tenant: str) -> None:
+    """Merge OTHERS into INTENT_ID, which keeps its answer."""
+    show(Client.find().call("POST", tenant_path(tenant, "intents", intent_id, "merge"), {"intent_ids": others}))
+
+
+@command.command("split")
+@click.argument("intent_id")
+@click.argument("wordings", nargs=-1, required=True)
+@tenant_option
+def split(intent_id: str, wordings: tuple[str, ...], tenant: str) -> None:
+    """Move WORDINGS to a new intent."""
+    show(Client.find().call("POST", tenant_path(tenant, "intents", intent_id, "split"), {"wordings": wordings}))
+
+
+@command.command("delete")
+@click.argument("intent_id")
+@tenant_option
+def delete(intent_id: str, tenant: str) -> None:
+    """Forget an intent with its answer and wordings."""
+    Client.find().call("DELETE", tenant_path(tenant, "intents", intent_id))
+
+
+@command.command("proposals")
+@tenant_option
+@click.option("--popular-from", type=int, help="How many requests make an intent popular.")
+@click.option("--dismiss", metavar="ID", help="Take a proposal off the queue for good.")
+def proposals(tenant: str, popular_from: int | None, dismiss: str | None) -> None:
+    """Show proposed merges and newly popular intents."""
+    client = Client.find()
+    if dismiss:
+        client.call("DELETE", tenant_path(tenant, "proposals", dismiss))
+    show(client.call("GET", tenant_path(tenant, "proposals"), popular_from=popular_from))
+
+
+@command.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@tenant_option
+@format_option
+@click.option("--dry-run", is_flag=True, help="Check the file and change nothing.")
+def import_file(file: Path, tenant: str, format: str | None, dry_run: bool) -> None:
+    """Import intents and approved answers from YAML or CSV, all or nothing."""
+    from freshgate.files import read_text
+
+    text = read_text(file, 64 * 2**20)
+    query = {"format": format or _format_of(file), "dry_run": dry_run}
+    show(Client.find().send("POST", tenant_path(tenant, "catalogue"), content=text.encode(), params=query).json())
+
+
+@command.command("export")
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="-")
+@tenant_option
+@format_option
+@click.option("--learned", is_flag=True, help="Add learned intents with the model's answers, as a draft to review.")
+def export(file: Path, tenant: str, format: str | None, learned: bool) -> None:
+    """Write the approved answers to FILE, or to standard output."""
+    from freshgate.cli.output import write_text
+
+    query = {"format": format or _format_of(file), "learned": learned}
+    write_text(file, Client.find().send("GET", tenant_path(tenant, "catalogue"), params=query).text)
+
+
+def _format_of(file: Path) -> str:
+    return "csv" if file.suffix.lower() in (".csv", ".tsv", ".tab", ".txt") else "yaml"
