@@ -19,9 +19,9 @@ LOWEST_CUT = 0.3
 DOUBT = 0.1
 """This near the cut, agreement is in doubt."""
 _WORDS_SHARE = 0.3
-_OTHER_FACTS_PENALTY = 0.25
+_LEFT_BY_OTHER_FACTS = 0.25
 _OTHER_PASSAGE_PENALTY = 0.1
-_UNSOURCED_SECONDS = 86400
+_UNSOURCED_SECONDS = 3600
 _NEARLY_THE_SAME = 0.75
 
 Agreed = Literal["agrees", "disagrees", "unsure"]
@@ -61,7 +61,7 @@ class Answers:
         shared = self._facts[rows] @ self._facts[columns].T.toarray()
         conflict = (shared < self._fact_counts[rows, None]) & (shared < self._fact_counts[columns])
         together = (self._since[rows, None] <= self._until[columns]) & (self._since[columns] <= self._until[rows, None])
-        similar -= np.float32(_OTHER_FACTS_PENALTY) * (conflict & together)
+        np.multiply(similar, _LEFT_BY_OTHER_FACTS, out=similar, where=conflict & together)
         ours, theirs = self._support[rows, None], self._support[columns]
         similar -= np.float32(_OTHER_PASSAGE_PENALTY) * ((ours != theirs) & (ours > 0) & (theirs > 0) & together)
         return similar
@@ -114,9 +114,10 @@ def _indicators(rows: Iterable[Sequence[str]]) -> tuple[csr_array, dict[str, int
 
 
 def _in_force_until(observations: Sequence[Observation], profiles: Sequence[AnswerProfile]) -> list[float]:
-    """A passage stood at least until a model last saw it. An answer with no source is taken to hold for a day."""
-    last_seen = {digest: seen.at for seen in sorted(observations, key=lambda seen: seen.at) for digest in seen.shown}
-    return [
-        last_seen.get(profile.support, seen.at + _UNSOURCED_SECONDS)
-        for seen, profile in zip(observations, profiles, strict=True)
-    ]
+    """A passage stood at least until a model last saw it. With no passage, facts stood for an hour after the intent's
+    answers last stated them."""
+    pairs = list(zip(observations, profiles, strict=True))
+    in_order = sorted(pairs, key=lambda pair: pair[0].at)
+    shown = {digest: seen.at for seen, _ in in_order for digest in seen.shown}
+    stated = {(seen.intent, profile.facts): seen.at + _UNSOURCED_SECONDS for seen, profile in in_order}
+    return [shown.get(profile.support, stated[seen.intent, profile.facts]) for seen, profile in pairs]

@@ -9,8 +9,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from freshgate.matching.agreement import DOUBT, Agreement, Answers, fit_agreement
-from freshgate.matching.linkage import cluster
+from freshgate.matching.agreement import CAUTIOUS_CUT, DOUBT, Agreement, Answers, fit_agreement
+from freshgate.matching.linkage import are_look_alikes, cluster
 from freshgate.matching.naming import name_clusters
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation, fair_share
 from freshgate.models.vectors import Vector
@@ -33,17 +33,30 @@ def place(new: Sequence[Observation], nearby: Sequence[Observation], agreement: 
     """The intent that each new observation joins: that of `nearby` or earlier ones, or else one named by its own id."""
     answered = [seen for seen in (*nearby, *new) if seen.answer]
     first = len(answered) - sum(seen.answer is not None for seen in new)
+    if first == len(answered):
+        return [NO_INTENT] * len(new)
     numbers: dict[tuple[str, bool], int] = {}  # an intent's current answer is compared apart from its older ones
     labels = [numbers.setdefault((seen.intent, seen.stand_in), len(numbers)) for seen in answered[:first]]
-    everything = np.arange(len(answered))
-    similar = Answers(answered, agreement).compare(everything[first:], everything) if answered else np.empty((0, 0))
-    for seen, row in zip(answered[first:], similar, strict=True):
+    answers, everything = Answers(answered, agreement), np.arange(len(answered))
+    for seen, row in zip(answered[first:], answers.compare(everything[first:], everything), strict=True):
         means = np.bincount(labels, row[: len(labels)]) / np.bincount(labels) if labels else np.array([-1.0])
-        joins = means.max() >= agreement.cut
+        members = np.flatnonzero(np.equal(labels, means.argmax()))
+        joins = means.max() >= agreement.cut and not _stands_apart(seen, row, members, answered, answers)
         labels.append(int(means.argmax()) if joins else numbers.setdefault((seen.id, False), len(numbers)))
     names = [intent for intent, _ in numbers]
     placed = (names[label] for label in labels[first:])
     return [next(placed) if seen.answer else NO_INTENT for seen in new]
+
+
+def _stands_apart(
+    seen: Observation, agreed: Vector, members: NDArray[np.intp], answered: Sequence[Observation], answers: Answers
+) -> bool:
+    closest = float(agreed[members].max())
+    if closest >= CAUTIOUS_CUT:
+        return False
+    nearest = max((answered[row] for row in members), key=lambda member: float(member.vector @ seen.vector))
+    within = answers.compare(members, members)[np.triu_indices(len(members), 1)]
+    return are_look_alikes(seen.question, nearest.question, closest, float(within.mean()) if len(within) else 1)
 
 
 def regroup(observations: Sequence[Observation]) -> tuple[dict[str, Placement], Agreement]:
@@ -55,11 +68,15 @@ def regroup(observations: Sequence[Observation]) -> tuple[dict[str, Placement], 
     sample = [answered[row] for row in anchors]
     agreement = fit_agreement(sample)
     answers = Answers(answered, agreement)
-    clusters, cut = cluster(answers.compare(anchors, anchors), np.stack([seen.vector for seen in sample]))
+    questions, vectors = [seen.question for seen in sample], np.stack([seen.vector for seen in sample])
+    clustering = cluster(answers.compare(anchors, anchors), questions, vectors)
+    clusters, cut = clustering.labels, clustering.cut
     best, means = _closest_clusters(answers, len(answered), anchors, clusters)
     labels = np.where(means[:, 0] >= cut, best[:, 0], -1)
     several = np.append(np.bincount(clusters) > 1, False)
-    rehomed = ~several[clusters] & several[labels[anchors]]  # a lone anchor may still join a cluster
+    rehomed = (
+        ~several[clusters] & several[labels[anchors]] & ~clustering.parted
+    )  # a lone anchor may still join a cluster
     labels[anchors] = np.where(rehomed, labels[anchors], clusters)
     names = name_clusters(answered, labels.tolist(), {seen.intent for seen in sample})
     by_label = dict(zip(labels.tolist(), names, strict=True))
