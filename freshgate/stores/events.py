@@ -1,6 +1,6 @@
 """Records that are written once and read by time: decisions and admissions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -41,6 +41,23 @@ class Events(Generic[T]):
         """The matching rows as an Arrow table."""
         async with self.database.guarded():
             return await self.table.query().where(where).select(list(columns)).to_arrow()
+
+    async def batches(self, where: str, columns: Sequence[str], rows: int = 65_536) -> AsyncIterator[Any]:
+        """The matching rows as Arrow tables of about `rows` rows, so that memory doesn't grow with the log."""
+        async with self.database.guarded():
+            reader = await self.table.query().where(where).select(list(columns)).to_batches(max_batch_length=rows)
+        held, count = [], 0
+        while True:
+            async with self.database.guarded():
+                batch = await anext(reader, None)
+            if batch is not None:
+                held.append(batch)
+                count += batch.num_rows
+            if count >= rows or (batch is None and count):
+                yield pa.Table.from_batches(held).combine_chunks()
+                held, count = [], 0
+            if batch is None:
+                return
 
     async def newest(self, where: str, limit: int) -> list[T]:
         order = [ColumnOrdering(column_name="at", ascending=False)]
