@@ -59,6 +59,10 @@ _FINISH = Script("""
 local running = redis.call('HGET', KEYS[1], ARGV[1])
 if running and string.find(running, ARGV[2], 1, true) then redis.call('HDEL', KEYS[1], ARGV[1]) end
 """)
+_DROP = Script("""
+redis.call('ZREM', KEYS[2], ARGV[1])
+for _, key in ipairs({KEYS[1], KEYS[3], KEYS[4]}) do redis.call('HDEL', key, ARGV[1]) end
+""")
 _COUNT = Script("""
 return {redis.call('XLEN', KEYS[1]), redis.call('HLEN', KEYS[2]) + redis.call('HLEN', KEYS[3]),
         tonumber(redis.call('GET', KEYS[4]) or 0)}
@@ -98,6 +102,13 @@ class Jobs:
     async def finish(self, claim: Claim) -> None:
         await self._redis.run(_FINISH, [_RUNNING], claim.job.id, claim.nonce)
 
+    async def drop(self, tenant: str) -> None:
+        """Forgets a tenant's jobs. A workflow that has started runs on."""
+        for key in (_QUEUED, _RUNNING):
+            claims = (msgspec.json.decode(claim, type=Claim) for claim in await self._redis.call("HVALS", key))
+            for job_id in [claim.job.id for claim in claims if claim.job.tenant == tenant]:
+                await self._redis.run(_DROP, [_QUEUED, _DUE, _LATEST, _RUNNING], job_id)
+
     async def backlog(self) -> Backlog:
         return Backlog(*await self._redis.run(_COUNT, [_OUTBOX, _QUEUED, _RUNNING, _LOST]))
 
@@ -114,10 +125,16 @@ class Outbox:
         """False where the outbox is full."""
         return bool(await self._redis.run(_PUSH, [_OUTBOX, _LOST], msgspec.msgpack.encode(draft), self._length))
 
-    async def oldest(self, count: int) -> dict[str, Draft]:
-        entries = await self._redis.call("XRANGE", _OUTBOX, "-", "+", "COUNT", count)
+    async def oldest(self, count: int, start: str = "-") -> dict[str, Draft]:
+        entries = await self._redis.call("XRANGE", _OUTBOX, start, "+", "COUNT", count)
         return {entry_id.decode(): self._decoder.decode(fields[b"draft"]) for entry_id, fields in entries}
 
     async def remove(self, entry_ids: list[str]) -> None:
         if entry_ids:
             await self._redis.call("XDEL", _OUTBOX, *entry_ids)
+
+    async def drop(self, tenant: str) -> None:
+        start = "-"
+        while page := await self.oldest(500, start):
+            await self.remove([key for key, draft in page.items() if tenant in (draft.audience.tenant, draft.asked_by)])
+            start = f"({list(page)[-1]}"

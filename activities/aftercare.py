@@ -1,0 +1,30 @@
+"""Follows up on purges and erasures, which were in force when their calls returned."""
+
+import asyncio
+import logging
+import time
+
+from freshgate.catalogue.erasure import finish_erasures
+from freshgate.catalogue.purging import PURGE_PREFIX, retire_purges
+from freshgate.errors import FreshgateError
+from freshgate.services import Services
+
+EVERY_SECONDS = 300
+log = logging.getLogger(__name__)
+
+
+async def follow_up(services: Services) -> None:
+    while True:
+        try:
+            await finish_erasures(services, time.time())
+            rules = await services.tenants.log.heads(
+                f"kind = 'rule' AND starts_with(`key`, '{PURGE_PREFIX}')", ["body"]
+            )
+            for tenant in {rule["tenant"] for rule in rules.to_pylist() if rule["body"]}:
+                await retire_purges(services, await services.tenants.view(tenant), time.time())
+        except FreshgateError as error:
+            log.warning("purges and erasures will be followed up later: %s", error)
+        await asyncio.sleep(EVERY_SECONDS)
+
+
+LOOPS = [follow_up]

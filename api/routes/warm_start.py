@@ -1,0 +1,75 @@
+"""Warm start: logged questions and answers as evidence for the matcher."""
+
+from typing import Annotated, Any
+
+from litestar import post
+from msgspec import Meta, Struct
+
+from api.access import Access, Http, manager
+from api.asking import Asking
+from api.bodies import check_nesting
+from api.chat.reading import OPTIONS_FIELD, read_chat
+from freshgate.catalogue.warm_start import Learned, warm_start
+from freshgate.errors import InvalidInputError
+from freshgate.names import Labels
+from freshgate.records.requests import Request
+
+
+class Logged(Struct, forbid_unknown_fields=True):
+    question: str
+    answer: str
+    system: str = ""
+    """Its system prompt, used where `chat` has no messages."""
+
+
+class WarmStart(Struct, kw_only=True, forbid_unknown_fields=True):
+    requests: Annotated[list[Logged], Meta(max_length=500)]
+    locale: str | None = None
+    user_scope: Labels = ()
+    chat: dict[str, Any] | None = None
+    """A Chat Completions body as the application sends it. Without one, the evidence is for `/v1/answers`."""
+
+
+@post("/v1/tenants/{tenant:str}/warm-start", status_code=200, tags=["Catalogue"])
+async def import_log(request: Http, tenant: str, data: WarmStart) -> Learned:
+    """Learns intents and wordings. The logged answers are never served, so each intent then costs one generation."""
+    access = await manager(request, tenant, create=True)
+    if data.chat is not None and (data.locale or data.user_scope):
+        raise InvalidInputError(f"with `chat`, the locale and the scopes go in its `{OPTIONS_FIELD}` field")
+    check_nesting(data.chat or {}, access.services.settings.limits.nesting)
+    logged = [
+        (_asked(access, data, each) if data.chat is None else _chatted(access, data.chat, each), each.answer)
+        for each in data.requests
+    ]
+    learned = await warm_start(access.services, access.view, logged)
+    await access.audit("warm_start", detail=f"{learned.wordings} wordings of {len(logged)} requests")
+    return learned
+
+
+def _asked(access: Access, data: WarmStart, logged: Logged) -> Request:
+    audience = Asking(locale=data.locale, user_scope=data.user_scope).audience(access)
+    return Request(route="answers", audience=audience, question=logged.question, model=None, prompt_version=None)
+
+
+def _chatted(access: Access, example: dict[str, Any], logged: Logged) -> Request:
+    """The example with the logged question in place of its own, so that it falls into the same audience."""
+    most = access.services.settings.limits.question_chars
+    system = [{"role": "system", "content": logged.system}] if logged.system else []
+    body = {"messages": [*system, {"role": "user", "content": "?"}]} | example
+    chat = read_chat(body, most)
+    if chat.uncacheable or chat.conversation:
+        raise InvalidInputError(
+            "`chat` must be a request that could be matched: one question, with no history or tools"
+        )
+    return Request(
+        route="chat",
+        audience=chat.options.audience(access, chat.context),
+        question=logged.question,
+        model=chat.model,
+        prompt_version=None,
+        chat=body,
+        volatile=chat.volatile,
+    )
+
+
+ROUTES = [import_log]

@@ -1,0 +1,88 @@
+"""`freshgate warm-start`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from freshgate.cli.client import Client, show, tenant_option, tenant_path
+
+if TYPE_CHECKING:
+    from freshgate.analysis.log import Log
+
+
+@click.command("warm-start")
+@click.argument("log", type=click.Path(path_type=Path))
+@tenant_option
+@click.option("--log-tenant", help="What the log's tenant column calls this tenant, if not by its name.")
+@click.option("--locale")
+@click.option("--scope", "scopes", multiple=True, help="The scopes that the logged callers had. Repeatable.")
+@click.option("--chat-model", help="Learn for /v1/chat/completions with this model, and each row's system prompt.")
+@click.option("--chat", type=click.Path(path_type=Path), help="Or for the audience of this example request, in JSON.")
+@click.option("--column", help="The column that holds the question.")
+@click.option("--answer-column")
+@click.option("--format", type=click.Choice(["table", "json"]))
+def command(
+    log: Path,
+    tenant: str,
+    log_tenant: str | None,
+    locale: str | None,
+    scopes: tuple[str, ...],
+    chat_model: str | None,
+    chat: Path | None,
+    column: str | None,
+    answer_column: str | None,
+    format: Any,
+) -> None:
+    """Teach the matcher a log's questions and answers. The logged answers are never served."""
+    from freshgate.analysis.log import read_log
+    from freshgate.cli.publisher import batches
+
+    named = {field: name for field, name in (("question", column), ("answer", answer_column)) if name}
+    read = read_log(log, named | {"time": "", "cost": ""}, format)
+    rows, skipped = _usable(read, log_tenant or tenant)
+    audience: dict[str, Any] = {name: value for name, value in (("locale", locale), ("user_scope", scopes)) if value}
+    if chat or chat_model:
+        example = _example(chat) | ({"model": chat_model} if chat_model else {})
+        audience = {"chat": example | {"freshgate": (example.get("freshgate") or {}) | audience}}
+    client, totals = Client.find(), Counter[str]()
+    with click.progressbar(list(batches(rows)), label="Learning", file=click.get_text_stream("stderr")) as progress:
+        for batch in progress:
+            learned = client.call("POST", tenant_path(tenant, "warm-start"), {"requests": batch, **audience})
+            skipped.update(learned.pop("skipped"))
+            totals.update(learned)
+    show({"wordings": totals["wordings"], "intents": totals["intents"], "skipped": dict(+skipped)})
+
+
+def _usable(log: "Log", tenant: str) -> tuple[list[dict[str, str]], Counter[str]]:
+    skipped = Counter({"unreadable": len(log.skipped_lines)})
+    rows = {}
+    for request in log.requests:
+        if "tenant" in log.columns and request.tenant != tenant:
+            skipped["other_tenant"] += 1
+        elif not request.answer:
+            skipped["no_answer"] += 1
+        elif request.has_history:
+            skipped["has_history"] += 1
+        else:
+            skipped["known"] += (request.system, request.question) in rows
+            rows[request.system, request.question] = request.answer
+    if skipped["other_tenant"] == len(log.requests):
+        names = sorted({request.tenant or "(none)" for request in log.requests})[:10]
+        raise click.ClickException(f"no row is of {tenant}; choose among {', '.join(names)} with --log-tenant")
+    if not rows:
+        raise click.ClickException("no row has both a question that stands alone and an answer; see --answer-column")
+    return [
+        {"question": asked, "answer": answer, "system": system} for (system, asked), answer in rows.items()
+    ], skipped
+
+
+def _example(file: Path | None) -> dict[str, Any]:
+    from freshgate.files import read_text
+
+    try:
+        return msgspec.json.decode(read_text(file, 2**20), type=dict[str, Any]) if file else {}
+    except msgspec.DecodeError as error:
+        raise click.ClickException(f"{file} is not a request in JSON: {error}") from error
