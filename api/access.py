@@ -6,6 +6,7 @@ from typing import Any
 from litestar import Request
 from msgspec import Struct
 
+from api.shedding import RateLimit
 from freshgate.control import audit
 from freshgate.control.keys import authenticate
 from freshgate.control.state import View
@@ -36,7 +37,7 @@ class Access(Struct, frozen=True):
 
 
 def services_of(request: Http) -> Services:
-    services: Services = request.app.state.services
+    services: Services = request.app.state["services"]
     return services
 
 
@@ -70,9 +71,10 @@ async def asker(request: Http, tenant: str | None, *, create: bool = True) -> Ac
         if tenant is None:
             raise InvalidInputError("the admin key must name a tenant, in `tenant` or the X-Freshgate-Tenant header")
         services = services_of(request)
-        return Access(services, await services.tenants.view(tenant, create=create), None)
-    if tenant not in (None, access.tenant):
+        access = Access(services, await services.tenants.view(tenant, create=create), None)
+    elif tenant not in (None, access.tenant):
         raise ForbiddenError(f"this key belongs to another tenant than {tenant!r}")
+    access.services.part(RateLimit).admit(access.tenant)
     return access
 
 

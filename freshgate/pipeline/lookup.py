@@ -95,7 +95,8 @@ async def _semantic(services: Services, exchange: Exchange, index: AudienceIndex
     answer = intent.answer
     terms = exchange.view.settings.classes[answer.freshness_class]
     if terms.stage not in SEMANTIC_STAGES:
-        return exchange.missed("exact_only", f"the class {answer.freshness_class} is at the stage {terms.stage}")
+        detail = f"the class {answer.freshness_class} is at the stage {terms.stage}"
+        return None if decision.gate_failure else exchange.missed("exact_only", detail)
     if match.similarity < (floor := max(terms.min_similarity, exchange.request.policy.min_similarity)):
         return exchange.missed("below_min_similarity", f"the similarity {match.similarity:.3f} is below {floor}")
     if not await passes_gate(services, exchange, "semantic", answer, intent.id, refreshable=True):

@@ -1,0 +1,47 @@
+"""Refuses load that this process shouldn't take on, before any work is spent on it."""
+
+import time
+from collections import Counter
+
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from freshgate.errors import RateLimitedError, UnavailableError
+from freshgate.services import Services
+
+PROBES = ("/healthz", "/readyz", "/metrics")
+
+
+class InFlightLimit:
+    """Middleware. One instance serves every route, so that they share the count."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._count = 0
+
+    def __call__(self, app: ASGIApp) -> ASGIApp:
+        async def handle(scope: Scope, receive: Receive, send: Send) -> None:
+            if self._count >= self._most and scope["path"] not in PROBES:
+                raise UnavailableError(f"the gateway is at its limit of {self._most} requests in flight")
+            self._count += 1
+            try:
+                await app(scope, receive, send)
+            finally:
+                self._count -= 1
+
+        return handle
+
+
+class RateLimit:
+    """Counts each tenant's requests within the current second."""
+
+    def __init__(self, services: Services) -> None:
+        self._most = services.settings.limits.requests_per_second
+        self._second = 0
+        self._counts: Counter[str] = Counter()
+
+    def admit(self, tenant: str) -> None:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._counts = second, Counter()
+        self._counts[tenant] += 1
+        if self._counts[tenant] > self._most:
+            raise RateLimitedError(f"the tenant {tenant} is over its limit of {self._most} requests a second")
