@@ -6,13 +6,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from freshgate.matching.english import carries_content
+from freshgate.rules.number_words import SCALES, VALUES, value_of
 
 _MOST_NUMBER_WORDS = 12
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday today tonight tomorrow yesterday"
@@ -23,9 +19,6 @@ _UNITS = (
     "inch/inches ft/foot/feet mile kb mb/megabyte gb/gigabyte tb/terabyte kbps mbps gbps"
 )
 
-_VALUES = {word: value for value, word in enumerate(_SMALL.split())}
-_VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _NTH = {word: f"#{value}" for value, word in enumerate(_ORDINALS.split(), 1)}
 _DATES = {spelling: month for month in _MONTHS.split() for spelling in (month, month[:3])}
 _DATES |= {spelling: day for day in _DAYS.split() for spelling in (day, f"{day}s")}
@@ -52,9 +45,9 @@ def with_digits(words: Sequence[str]) -> list[str]:
     spelled: list[str] = []
     index = 0
     while index < len(words):
-        value, length = _spelled_number(words, index)
-        spelled += [str(value)] if length else _plain(words[index], spelled[-1] if spelled else "")
-        index += length or 1
+        number = _spelled_number(words, index)
+        spelled += [str(value_of(number))] if number else _plain(words[index], spelled[-1] if spelled else "")
+        index += len(number) or 1
     for index in reversed(range(len(spelled) - 1)):
         if spelled[index] in _CURRENCY_SIGNS and spelled[index + 1][0].isdigit():
             spelled[index], spelled[index + 1] = spelled[index + 1], spelled[index]
@@ -95,22 +88,14 @@ def _plain(word: str, before: str) -> list[str]:
     return [number, suffix] if suffix in _UNIT else [number + suffix]
 
 
-def _spelled_number(words: Sequence[str], start: int) -> tuple[int, int]:
-    """The number that begins there, and how many words spell it."""
-    total = group = length = 0
+def _spelled_number(words: Sequence[str], start: int) -> list[str]:
+    """The words of the number that begins there."""
+    number: list[str] = []
     for word in words[start : start + _MOST_NUMBER_WORDS]:
-        if word in _VALUES and (not length or _continues(total + group, _VALUES[word])):
-            group += _VALUES[word]
-        elif word in _SCALES:
-            group = (group or 1) * _SCALES[word]
-            if _SCALES[word] >= 1000:
-                total, group = total + group, 0
-        else:
+        if word not in SCALES and not (word in VALUES and (not number or _continues(value_of(number), VALUES[word]))):
             break
-        length += 1
-    if length == 1 and words[start] == "one" and _is_pronoun(words, start):
-        return 0, 0
-    return total + group, length
+        number.append(word)
+    return [] if number == ["one"] and _is_pronoun(words, start) else number
 
 
 def _continues(so_far: int, value: int) -> bool:

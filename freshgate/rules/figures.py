@@ -5,6 +5,8 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from freshgate.rules.number_words import SCALES, VALUES, value_of
+
 
 class Figure(Struct, frozen=True):
     text: str
@@ -17,19 +19,7 @@ class Figure(Struct, frozen=True):
     """Working days or hours, as against calendar ones."""
 
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_NUMBER_WORDS = {
-    **{word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())},
-    "twenty": 20,
-    "thirty": 30,
-    "forty": 40,
-    "fifty": 50,
-    "sixty": 60,
-    "seventy": 70,
-    "eighty": 80,
-    "ninety": 90,
-}
-_MULTIPLES = {"hundred": 100, "thousand": 1000, "k": 1000, "million": 10**6, "billion": 10**9, "bn": 10**9}
+_MULTIPLES = SCALES | {"k": 1000, "bn": 10**9}
 _UNITS = {
     spelling: (measured, size)
     for spellings, measured, size in (
@@ -57,7 +47,7 @@ _UNITS = {
     )
     for spelling in spellings.split()
 }
-_WORD = "|".join(sorted(_NUMBER_WORDS, key=len, reverse=True))
+_WORD = "|".join(sorted(VALUES, key=len, reverse=True))
 _UNIT = "|".join(unit.replace("-", " ").replace("$", r"\$") for unit in sorted(_UNITS, key=len, reverse=True))
 _FIGURE = re.compile(
     r"(?P<clock>(?<![\w:.])(?P<hour>[012]?\d)(?:(?:[:.](?P<minute>[0-5]\d))? ?(?P<half>[ap])\.?m\b"
@@ -98,13 +88,12 @@ def _time_of_day(match: re.Match[str]) -> Figure:
 
 
 def _amount(match: re.Match[str]) -> Figure:
-    number = _from_words(match["words"]) if match["words"] else _from_digits(match["digits"])
+    words = re.findall(r"\w+", (match["words"] or "").casefold())
+    number = Decimal(value_of(words)) if words else _from_digits(match["digits"])
     number *= _MULTIPLES.get((match["multiple"] or "").lower(), 1)
     unit = _UNITS.get((match["currency"] or match["unit"] or "").lower().replace(" ", "-"))
     measure = (unit[0], number * unit[1]) if unit else None
-    return Figure(
-        match[0], number, measure, bool(match["words"]), (match["next"] or "").lower(), bool(match["working"])
-    )
+    return Figure(match[0], number, measure, bool(words), (match["next"] or "").lower(), bool(match["working"]))
 
 
 def _from_digits(digits: str) -> Decimal:
@@ -117,15 +106,3 @@ def _from_digits(digits: str) -> Decimal:
     if len(groups) == 1 or thousands:
         return Decimal("".join(groups))
     return Decimal(f"{''.join(groups[:-1])}.{groups[-1]}")
-
-
-def _from_words(words: str) -> Decimal:
-    total = group = 0
-    for word in re.findall(r"\w+", words.casefold()):
-        if word == "hundred":
-            group = (group or 1) * 100
-        elif word in _MULTIPLES:
-            total, group = total + (group or 1) * _MULTIPLES[word], 0
-        else:
-            group += _NUMBER_WORDS.get(word, 0)
-    return Decimal(total + group)
