@@ -31,7 +31,12 @@ def temporal(gateway):
     def run(*arguments, given=None, check=True):
         payload = [] if given is None else ["--input", json.dumps(given)]
         argv = [executable, "workflow", *arguments, *payload, *server, "--output", "json"]
-        done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+
+        def attempt():  # the server gives the CLI a short wait for a workflow's lock, and the CLI doesn't try again
+            done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+            return None if "Workflow is busy" in done.stderr else done
+
+        done = eventually(attempt)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
