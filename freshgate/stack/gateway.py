@@ -1,13 +1,15 @@
 """Starts the parts of a one-machine gateway under a supervisor, in order."""
 
+import asyncio
 import os
 import secrets
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from freshgate.config import Settings
-from freshgate.errors import SetupError
+from freshgate.config import RedisSettings, Settings
+from freshgate.errors import SetupError, UnavailableError
+from freshgate.stack.banner import without_password
 from freshgate.stack.data_folder import ADMIN_KEY_FILE
 from freshgate.stack.files import kept_secret
 from freshgate.stack.process import python_module, succeeds
@@ -16,6 +18,7 @@ from freshgate.stack.roles import api_child, api_url, require_api_port, worker_c
 from freshgate.stack.running import Running
 from freshgate.stack.servers import redis_server, temporal_server, temporal_ui_url
 from freshgate.stack.supervisor import Supervisor
+from freshgate.stores.redis_link import RedisLink
 
 
 def start_gateway(
@@ -28,6 +31,8 @@ def start_gateway(
         say("Starting Redis")
         redis = partial(redis_server, program("redis-server", cache_dir), folder / "redis")
         redis_url = supervisor.start(redis, usual_port=6379).address
+    elif fault := asyncio.run(_redis_fault(settings.redis)):
+        say(f"The API won't be ready until Redis answers at {without_password(redis_url)}: {fault}")
     if not temporal_address:
         say("Starting Temporal")
         executable, namespace = program("temporal", cache_dir), settings.temporal.namespace
@@ -61,3 +66,14 @@ def start_gateway(
         supervisor_pid=os.getpid(),
         pids=supervisor.pids,
     )
+
+
+async def _redis_fault(settings: RedisSettings) -> str | None:
+    link = RedisLink(settings)
+    try:
+        await link.on_primaries("PING")
+    except UnavailableError as error:
+        return str(error)
+    finally:
+        await link.close()
+    return None

@@ -37,7 +37,8 @@ class Child(Struct, frozen=True, kw_only=True):
     """The child itself must listen on these, so that a stranger who won the port is never taken for it."""
     ready: Callable[[], bool] = lambda: True
     """A quick check that doesn't raise, made once the child listens."""
-    start_seconds: float = 120
+    start_seconds: float = 600
+    """Long, since a first start on a busy machine compiles every library that it imports."""
     stop_seconds: float = 3
 
 

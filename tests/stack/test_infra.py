@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import tomllib
+from pathlib import Path
 
 import kubernetes_validate
 import pytest
@@ -43,6 +44,9 @@ def test_compose_accepts_the_files_and_both_roles_get_valid_settings(files):
     api, worker = (settings_from(services[role]["environment"]) for role in ("api", "worker"))
     assert api == worker
     assert api.upstream.tokenizer == (TRITON_MODEL if "triton" in services else "")
+    mounts = (volume for service in services.values() for volume in service.get("volumes", ()))
+    bound = [Path(volume["source"]) for volume in mounts if volume["type"] == "bind"]
+    assert bound and all(path.exists() for path in bound)
 
 
 @pytest.mark.parametrize("name", ["api", "worker", "triton"])

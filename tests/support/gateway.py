@@ -46,11 +46,10 @@ class Gateway:
     def client(self, key, url=None):
         return httpx.Client(base_url=url or self.url, headers={"Authorization": f"Bearer {key}"}, timeout=90)
 
-    def start(self):
+    def start(self, *options):
+        command = [sys.executable, "-m", "freshgate", "up", *options]
         with (self.folder / "up.log").open("a") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "freshgate", "up"], env=self.env, cwd=self.folder, stdout=log, stderr=log
-            )
+            self.process = subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=log, stderr=log)
         eventually(lambda: self.process.poll() is not None or self.running, 600)
         assert self.process.poll() is None, (self.folder / "up.log").read_text()
 
