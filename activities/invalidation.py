@@ -1,59 +1,26 @@
-"""Tidies up after source edits. The gate has already stopped serving what they outdated."""
+"""Tidies up after source edits."""
 
-from msgspec import Struct
-from msgspec.structs import replace
 from temporalio import activity
 
 from activities.base import Activities
 from freshgate.errors import NotFoundError
-from freshgate.sources.validity import check_sources
-from freshgate.stores.catalogue import source_tag
-from freshgate.stores.log import Collection
-
-PAGE = 500
-
-
-class Sweep(Struct, frozen=True):
-    tenant: str
-
-
-class Swept(Struct, frozen=True):
-    kept: int = 0
-    evicted: int = 0
+from freshgate.lifecycle.jobs import round_job
+from freshgate.lifecycle.sweeping import Sweep, sweep_page
+from freshgate.names import ALL_TENANTS, PUBLIC
 
 
 class InvalidationActivities(Activities):
     @activity.defn
-    async def revalidate_dependants(self, sweep: Sweep) -> Swept:
-        services, tenant = self.services, sweep.tenant
-        catalogue = services.catalogue
-        cursors = Collection(services.journal, "swept", int)
+    async def revalidate_page(self, sweep: Sweep) -> Sweep:
         try:
-            view = await services.tenants.view(tenant)
+            return await sweep_page(self.services, sweep)
         except NotFoundError:
-            return Swept()
-        corpus = await services.corpora.at(view)
-        cursor = await cursors.get(tenant, "position") or 0
-        tags = [source_tag(name) for name, commit in corpus.commits.items() if commit > cursor]
-        keys = await catalogue.wordings.tagged(tenant, tags)
-        evicted = 0
-        for start in range(0, len(keys), PAGE):
-            async with catalogue.locked(tenant):
-                view = await services.tenants.view(tenant)
-                stale, exact_keys = [], []
-                for wording, vector in await catalogue.wordings_with_vectors(tenant, keys[start : start + PAGE]):
-                    answer = wording.answer
-                    if answer and answer.quality_status != "invalidated":  # noqa: SIM102
-                        if not (await check_sources(services, view, answer)).passed:
-                            stale.append(
-                                (replace(wording, answer=replace(answer, quality_status="invalidated")), vector)
-                            )
-                            exact_keys.append(answer.exact_key(wording.audience_id))
-                await catalogue.write(tenant, wordings=stale)
-                await services.exact.evict(tenant, exact_keys)
-                evicted += len(stale)
-        await cursors.put(tenant, "position", corpus.position)
-        return Swept(len(keys) - evicted, evicted)
+            return Sweep(tenant=sweep.tenant)  # the tenant was erased
+
+    @activity.defn
+    async def queue_rewarming(self, tenant: str) -> None:
+        """As a job of its own, so that a slow model never holds up the next edit's sweep."""
+        await self.services.jobs.enqueue(round_job(ALL_TENANTS if tenant == PUBLIC else tenant))
 
 
 ACTIVITIES = [InvalidationActivities]

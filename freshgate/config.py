@@ -39,6 +39,8 @@ class TemporalSettings(Section, frozen=True):
     namespace: str = "default"
     task_queue: str = "freshgate"
     ui_url: str = ""
+    pause_schedules: bool = False
+    """Creates the Schedules paused. It leaves existing ones as they are."""
     tls: bool = False
     api_key: str = ""
     ca_file: str = ""

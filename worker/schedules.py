@@ -14,10 +14,11 @@ from temporalio.client import (
     ScheduleIntervalSpec,
     SchedulePolicy,
     ScheduleSpec,
+    ScheduleState,
 )
 from temporalio.service import RPCError
 
-from freshgate.config import Settings
+from freshgate.config import Settings, TemporalSettings
 from workflows.options import Recurring
 
 log = logging.getLogger(__name__)
@@ -29,20 +30,21 @@ async def ensure_schedules(client: Client, settings: Settings, wanted: Sequence[
         while True:
             try:
                 with suppress(ScheduleAlreadyRunningError):
-                    await client.create_schedule(recurring.id, _schedule(recurring, settings.temporal.task_queue))
+                    await client.create_schedule(recurring.id, _schedule(recurring, settings.temporal))
                 break
             except RPCError as error:
                 log.warning("can't create the schedule %s yet: %s", recurring.id, error)
                 await asyncio.sleep(2)
 
 
-def _schedule(recurring: Recurring, task_queue: str) -> Schedule:
+def _schedule(recurring: Recurring, settings: TemporalSettings) -> Schedule:
     action = ScheduleActionStartWorkflow(
         recurring.workflow,
         args=recurring.arguments,
         id=recurring.id,
-        task_queue=task_queue,
+        task_queue=settings.task_queue,
         static_summary=recurring.summary,
     )
     spec = ScheduleSpec(intervals=[ScheduleIntervalSpec(recurring.every)])
-    return Schedule(action, spec, SchedulePolicy(catchup_window=timedelta(minutes=1)))
+    policy = SchedulePolicy(catchup_window=timedelta(minutes=1))
+    return Schedule(action, spec, policy, ScheduleState(paused=settings.pause_schedules))

@@ -1,19 +1,25 @@
-"""`InvalidateSource`: revalidates or evicts what depends on a tenant's changed sources."""
+"""`InvalidateSource`: revalidates or evicts what depends on a tenant's changed sources, and then re-warms."""
 
 from temporalio import workflow
 
-from activities.invalidation import InvalidationActivities, Sweep, Swept
+from activities.invalidation import InvalidationActivities
+from freshgate.lifecycle.sweeping import Sweep
 from workflows.options import STEP
+
+EVENTS_PER_RUN = 100
 
 
 @workflow.defn
 class InvalidateSource:
     @workflow.run
-    async def run(self, sweep: Sweep) -> Swept:
-        swept: Swept = await workflow.execute_activity_method(
-            InvalidationActivities.revalidate_dependants, sweep, **STEP
-        )
-        return swept
+    async def run(self, sweep: Sweep) -> Sweep:
+        while workflow.info().get_current_history_length() < EVENTS_PER_RUN:
+            sweep = await workflow.execute_activity_method(InvalidationActivities.revalidate_page, sweep, **STEP)
+            workflow.set_current_details(f"{sweep.checked} checked, {sweep.evicted} evicted, {sweep.left} to go")
+            if not sweep.left:
+                await workflow.execute_activity_method(InvalidationActivities.queue_rewarming, sweep.tenant, **STEP)
+                return sweep
+        return workflow.continue_as_new(sweep)
 
 
 WORKFLOWS = [InvalidateSource]

@@ -9,10 +9,16 @@ from msgspec import Struct
 from api.access import Http, admin, manager
 from api.bodies import check_nesting
 from freshgate.control.state import View
+from freshgate.lifecycle.jobs import request_refresh
 from freshgate.names import ALL_TENANTS, PUBLIC
 from freshgate.records.control import Tenant, TenantSettings
 
 SETTINGS = "/v1/tenants/{tenant:str}/settings"
+_OUTDATING = {
+    *("policy_version", "prompt_version", "instructions", "allowed_models", "allowed_prompt_versions", "aliases"),
+    *("public_content", "review_from", "review_blocks"),
+}
+"""Settings after which answers may need regenerating, or a review."""
 
 
 class SettingsReply(Struct):
@@ -48,6 +54,8 @@ async def change_settings(request: Http, tenant: str, data: dict[str, Any]) -> S
     check_nesting(data, access.services.settings.limits.nesting)
     view = await access.services.tenants.change_settings(tenant, data)
     await access.audit("settings.change", detail=msgspec.json.encode(data).decode()[:2000])
+    if data.keys() & _OUTDATING:
+        await request_refresh(access.services, tenant)
     return SettingsReply.of(view)
 
 

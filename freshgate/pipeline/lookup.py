@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 
 from freshgate.errors import UnavailableError
+from freshgate.lifecycle.jobs import refresh_job
 from freshgate.names import PUBLIC
 from freshgate.pipeline import exact
 from freshgate.pipeline.exchange import Exchange
@@ -16,7 +17,6 @@ from freshgate.records.decisions import Rejection, Status, Withheld
 from freshgate.rules.stages import SEMANTIC_STAGES, withheld_for
 from freshgate.services import Services
 from freshgate.stores.audiences import AudienceIndex
-from freshgate.stores.jobs import Job
 
 log = logging.getLogger(__name__)
 
@@ -37,18 +37,8 @@ async def look_up(services: Services, exchange: Exchange) -> None:
         exchange.bypass(Rejection("cache_unavailable", "the lookup failed; the log has the cause"))
     if exchange.hit and exchange.decision.stale_while_revalidate and not exchange.dry_run:
         with suppress(UnavailableError):
-            await services.jobs.enqueue(refresh_job(exchange.view.tenant, exchange.decision.intent_id, exchange.hit))
-
-
-def refresh_job(tenant: str, intent_id: str, answer: Answer) -> Job:
-    return Job(
-        workflow="RefreshIntent",
-        id=f"refresh-intent/{tenant}/{intent_id}",
-        argument={"tenant": tenant, "intent_id": intent_id},
-        tenant=tenant,
-        freshness_class=answer.freshness_class,
-        summary="Regenerate an answer that is being served past its life",
-    )
+            job = refresh_job(exchange.view.tenant, exchange.decision.intent_id, exchange.hit.freshness_class)
+            await services.jobs.enqueue(job)
 
 
 async def _search(services: Services, exchange: Exchange) -> None:

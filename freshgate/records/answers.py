@@ -57,6 +57,10 @@ class Answer(Struct, frozen=True, kw_only=True):
     expires_at: float
     usage: Usage = Usage()
 
+    @property
+    def text_hash(self) -> str:
+        return digest(self.answer_text.split())[:32]
+
     def exact_key(self, audience_id: str) -> str:
         return exact_key(audience_id, self.model_family, self.prompt_template_version, self.normalised_question)
 
@@ -70,6 +74,8 @@ class Intent(Struct, frozen=True, kw_only=True):
     """What its wordings are served, for as long as the gate agrees."""
     proposed: Answer | None = None
     """A newer answer that waits for a person."""
+    rejected: tuple[str, ...] = ()
+    """The hashes of texts that a person turned down."""
     owner: str = ""
     pinned: bool = False
     curated: bool = False

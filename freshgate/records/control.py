@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from freshgate.names import Label, Labels
-from freshgate.records.classes import ClassTerms, FreshnessClass, Stage
+from freshgate.records.classes import ClassTerms, FreshnessClass, Share, Stage
 
 Mode = Literal["normal", "exact_only", "pass_through"]
 """From the most lenient to the strictest."""
@@ -35,6 +35,15 @@ class TenantSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     denied_tools: Labels = ()
     denied_fields: Labels = ()
     public_content: bool = False
+    refresh_from: Annotated[int, Meta(ge=2)] = 5
+    """The requests from which an intent is regenerated with no user waiting. A first sighting never is."""
+    refresh_top: Annotated[int, Meta(ge=0, le=1000)] = 200
+    refresh_ahead: Share = 0.1
+    """The last share of its life, in which an answer is refreshed."""
+    refreshes_at_once: Annotated[int, Meta(ge=1, le=64)] = 4
+    review_from: Annotated[int, Meta(ge=1)] = 1000
+    """The requests from which an intent's answer joins the review queue."""
+    review_blocks: bool = False
 
 
 class ApiKey(Struct, frozen=True, kw_only=True):

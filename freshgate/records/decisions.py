@@ -154,6 +154,7 @@ class Admission(Struct, frozen=True, kw_only=True):
     reason: str = ""
     detail: str = ""
     intent_id: str = ""
+    refresh: bool = False
 
     @classmethod
     def of(cls, draft: Draft, rejection: Rejection | None, now: float, intent_id: str = "") -> "Admission":
@@ -167,4 +168,5 @@ class Admission(Struct, frozen=True, kw_only=True):
             reason=rejection.reason if rejection else "",
             detail=rejection.detail if rejection else "",
             intent_id=intent_id,
+            refresh=bool(draft.intent_id),
         )

@@ -34,7 +34,9 @@ def check_contract(
     by_hand = not answer.model_family  # no model or prompt made it, so none can outdate it
     facts = (
         ("stage", terms.stage != "off", "the class {0.freshness_class} is switched off"),
-        ("quality_status", answer.quality_status in servable, "the answer is {0.quality_status}"),
+        ("sources", False, "a passage or source that it rests on was edited, removed or outranked")
+        if answer.quality_status == "invalidated"
+        else ("quality_status", answer.quality_status in servable, "the answer is {0.quality_status}"),
         ("answer_type", safe_type.get(answer.answer_type, False), "a {0.answer_type} answer isn't allowed here"),
         ("permissions", answer.tenant_scope == request.audience.scopes, "it was made for other scopes"),
         ("locale", answer.locale == request.audience.locale, "it was made for {0.locale}"),

@@ -12,6 +12,7 @@ from freshgate.stores.tokens import TokenStore
 
 WORDINGS_PREFIX = "wordings_"
 """Each encoder has a table of its own, so its vectors never meet another's."""
+PINNED = "pinned"
 
 
 def source_tag(source_id: str) -> str:
@@ -42,7 +43,7 @@ class Catalogue:
     ) -> None:
         """Wrap this in `tokens.changing(…, "catalogue")` where exact entries must stop being served."""
         await self.intents.write(
-            tenant, (Row(intent.id, intent, intent.audience.id, _tags(intent.answer)) for intent in intents)
+            tenant, (Row(intent.id, intent, intent.audience.id, _intent_tags(intent)) for intent in intents)
         )
         await self.wordings.write(tenant, (_wording_row(wording, vector) for wording, vector in wordings))
         await self._tokens.renew([tenant], "index")
@@ -51,6 +52,9 @@ class Catalogue:
         await self.wordings.write(tenant, (Row(wording.key, None, wording.audience_id) for wording in wordings))
         await self.intents.write(tenant, (Row(intent.id, None, intent.audience.id) for intent in intents))
         await self._tokens.renew([tenant], "index")
+
+    async def intents_of(self, tenant: str, intent_ids: list[str]) -> list[Intent]:
+        return [row.value for row in await self.intents.rows(tenant, keys=intent_ids) if row.value is not None]
 
     async def wordings_with_vectors(self, tenant: str, keys: list[str]) -> list[tuple[Wording, Vector]]:
         rows = await self.wordings.rows(tenant, keys=keys, vectors=True)
@@ -83,6 +87,10 @@ def popularity_key(tenant: str) -> str:
 def _wording_row(wording: Wording, vector: Vector) -> Row[Wording]:
     tags = [intent_tag(wording.intent_id), *_tags(wording.answer)]
     return Row(wording.key, wording, wording.audience_id, tags, vector=vector)
+
+
+def _intent_tags(intent: Intent) -> list[str]:
+    return sorted({*_tags(intent.answer), *_tags(intent.proposed), *([PINNED] if intent.pinned else [])})
 
 
 def _tags(answer: Answer | None) -> list[str]:

@@ -57,7 +57,7 @@ class Recorder:
                 except Exception:
                     log.exception("an observer of decisions failed")
             asked = Counter((each.tenant, each.intent_id) for each in decisions if each.status.endswith("_hit"))
-            asked.update((each.tenant, each.intent_id) for each in admissions if each.stored)
+            asked.update((each.tenant, each.intent_id) for each in admissions if each.stored and not each.refresh)
             with suppress(UnavailableError):
                 await self._catalogue.count_requests({key: count for key, count in asked.items() if key[1]})
             self._unwritten_decisions = await _written(self.decisions, self._unwritten_decisions + decisions)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from freshgate.control.state import View
 from freshgate.errors import NotFoundError, UnavailableError
+from freshgate.lifecycle.changes import record_changes
+from freshgate.lifecycle.reviews import close_outdated, record_reviews
 from freshgate.models.vectors import Vector
 from freshgate.records.answers import Answer, Intent, Wording, wording_key
 from freshgate.records.decisions import Admission, Draft, Rejection
@@ -16,7 +18,9 @@ from freshgate.sources.validity import check_sources
 from freshgate.stores.exact import Entry
 from freshgate.stores.tokens import Tokens
 from freshgate.storing.placement import Placement, learn, place
-from freshgate.storing.succession import succeed
+from freshgate.storing.succession import Succession, succeed
+
+_TURNED_DOWN = Rejection("rejected", "a person has rejected this very text")
 
 
 async def store(services: Services, drafts: Iterable[Draft]) -> list[Admission]:
@@ -33,6 +37,7 @@ async def store(services: Services, drafts: Iterable[Draft]) -> list[Admission]:
                 continue  # it was erased while these waited
             if view.tokens is None:
                 raise UnavailableError("Redis is not answering")
+            own = [draft for draft in own if draft.answer.created_at >= view.born]  # not an erased namesake's
             admissions += await _Batch(services, view, view.tokens).store(own)
     for admission in admissions:
         services.recorder.admitted(admission)
@@ -48,9 +53,11 @@ class _Batch:
         self._view = view
         self._tokens = tokens
         self._intents: dict[str, Intent] = {}
+        self._replaced: set[str] = set()
         self._wordings: list[tuple[Wording, Vector]] = []
         self._entries: dict[str, Entry] = {}
         self._intent_ids: dict[str, str] = {}
+        self._successions: list[Succession] = []
 
     async def store(self, drafts: list[Draft]) -> list[Admission]:
         rejections = [await self._rejection(draft) for draft in drafts]
@@ -61,12 +68,19 @@ class _Batch:
             elif rejection is None or (rejection.reason == "refusal" and draft.answer.answer_type == "refusal"):
                 by_audience[draft.audience.id].append(draft)
         placed = [(own, await self._file(audience_id, own)) for audience_id, own in by_audience.items()]
+        await self._record_successions()
         if self._wordings:
             await self._services.catalogue.write(self._view.tenant, self._intents.values(), self._wordings)
         await self._services.exact.put(self._view.tenant, self._entries)
+        await self._announce()
         for own, placements in placed:
             await learn(self._services, self._view, own, placements)
         now = time.time()
+        turned_down = {each.answer.answer_id for each in self._successions if each.answer.quality_status == "rejected"}
+        rejections = [
+            _TURNED_DOWN if draft.answer.answer_id in turned_down else rejection
+            for draft, rejection in zip(drafts, rejections, strict=True)
+        ]
         return [
             Admission.of(draft, rejection, now, self._intent_ids.get(draft.decision_id, ""))
             for draft, rejection in zip(drafts, rejections, strict=True)
@@ -76,6 +90,8 @@ class _Batch:
         view = self._view
         if rejection := screen(draft, view.settings) or judge(draft, view.settings, view.control.rules):
             return rejection
+        if draft.intent_id and await self._services.catalogue.intents.get(view.tenant, draft.intent_id) is None:
+            return Rejection("intent_removed", "its intent was removed while it was being refreshed")
         check = await check_sources(self._services, view, draft.answer)
         return None if check.passed else Rejection("source_changed", check.detail)
 
@@ -92,10 +108,12 @@ class _Batch:
             if draft.answer.answer_type != "refusal":
                 before = self._intents.get(intent_id) or index.intents.get(intent_id)
                 intent = before or _founded(intent_id, draft)
-                outcome = await succeed(services, view, intent, draft.answer, placement.may_lead)
+                outcome = await succeed(services, view, intent, draft, placement.may_lead)
+                self._successions.append(outcome)
                 answer, self._intent_ids[draft.decision_id] = outcome.answer, intent_id
                 if outcome.intent != before:
                     self._intents[intent_id] = outcome.intent
+                    self._replaced.update([intent_id] if before else [])
                 if not outcome.intent.curated or outcome.intent.answer is answer:
                     self._publish(audience_id, answer, intent_id)
             elif known and known.intent_id:
@@ -114,8 +132,20 @@ class _Batch:
             self._wordings.append((wording, vector))
         return placements
 
+    async def _record_successions(self) -> None:
+        """Before the intents are written: a batch that is stored again after a crash would see no change."""
+        services, view, made = self._services, self._view, self._successions
+        await record_changes(services, view, [each.change for each in made if each.change])
+        await record_reviews(services, view.tenant, [each.review for each in made if each.review])
+
+    async def _announce(self) -> None:
+        """Where an answer was replaced, no process may keep the old one in mind, and its review is over."""
+        if self._replaced:
+            await self._services.tokens.renew([self._view.tenant], "index")
+            await close_outdated(self._services, self._view.tenant, [self._intents[key] for key in self._replaced])
+
     def _publish(self, audience_id: str, answer: Answer, intent_id: str) -> None:
-        if answer.quality_status != "pending":
+        if answer.quality_status in ("passed", "approved"):
             self._entries[answer.exact_key(audience_id)] = Entry(
                 answer=answer, intent_id=intent_id, corpus=corpus_stamp(self._view), catalogue=self._tokens.catalogue
             )

@@ -1,49 +1,81 @@
-"""Decides whether a fresh answer becomes its intent's answer."""
-
-import time
+"""Decides whether a fresh answer becomes its intent's answer, and whether a person must see it first."""
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from freshgate.control.state import View
+from freshgate.lifecycle.changes import compare
+from freshgate.lifecycle.reviews import review_of
+from freshgate.lifecycle.standing import faults, why_unapprovable
 from freshgate.records.answers import Answer, Intent
-from freshgate.records.requests import Request
-from freshgate.rules.gate import check_contract
+from freshgate.records.decisions import Draft
+from freshgate.records.upkeep import AnswerChange, Review, ReviewReason
 from freshgate.services import Services
-from freshgate.sources.validity import check_sources
 
 
 class Succession(Struct, frozen=True):
     intent: Intent
     answer: Answer
     """The fresh answer, with the quality status that it is stored under."""
+    change: AnswerChange | None = None
+    review: Review | None = None
 
 
-async def succeed(services: Services, view: View, intent: Intent, fresh: Answer, may_lead: bool) -> Succession:
+async def succeed(services: Services, view: View, intent: Intent, draft: Draft, may_lead: bool) -> Succession:
     """The catalogue is locked, and the result is not yet committed."""
-    if fresh.quality_status == "pending":
-        return Succession(replace(intent, proposed=fresh), fresh)
-    current = intent.answer
+    fresh, current = draft.answer, intent.answer
+    if fresh.text_hash in intent.rejected:
+        return Succession(intent, replace(fresh, quality_status="rejected"))
+    if current and current.answer_id == fresh.answer_id:  # the draft is being stored a second time
+        return Succession(intent, current)
+    outdated = current is None or bool(await faults(services, view, intent, current, like=fresh))
+    leads = _leads(intent, draft, outdated, may_lead)
+    change = None
+    if (leads or outdated) and (fresh.grounding != "none" or intent.curated):
+        change = await compare(services, intent, fresh, "refresh" if draft.intent_id else "request")
+    fresh = _vouched_for(fresh, current)
+    if reason := await _why_held(services, view, intent, fresh, change, succeeds=leads or outdated):
+        return await _held(services, view, intent, replace(fresh, quality_status="pending"), change, reason)
+    if not leads:
+        return Succession(intent, fresh)
+    lapsed = intent.proposed and await why_unapprovable(services, view, intent, intent.proposed)
+    return Succession(replace(intent, answer=fresh, proposed=None if lapsed else intent.proposed), fresh, change)
+
+
+def _leads(intent: Intent, draft: Draft, outdated: bool, may_lead: bool) -> bool:
+    fresh, current = draft.answer, intent.answer
     if current is None:
-        leads = True
-    elif current.normalised_question == fresh.normalised_question and not intent.curated:
-        leads = fresh.created_at >= current.created_at
-    else:
-        leads = may_lead and not await still_serves(services, view, intent, current, fresh)
-    return Succession(replace(intent, answer=fresh) if leads else intent, fresh)
+        return True
+    same_question = current.normalised_question == fresh.normalised_question and not intent.curated
+    if same_question or (draft.intent_id and current.model_family):
+        return fresh.created_at >= current.created_at
+    return may_lead and outdated
 
 
-async def still_serves(services: Services, view: View, intent: Intent, current: Answer, fresh: Answer) -> bool:
-    """Whether the request that made `fresh` could have been given `current`."""
-    request = Request(
-        route="refresh",
-        audience=intent.audience,
-        question=fresh.canonical_question,
-        model=fresh.model_family,
-        prompt_version=fresh.prompt_template_version,
-    )
-    blocked_by = view.control.rules.blocking(current, intent.id)
-    checks = check_contract(current, request, view.settings, blocked_by, time.time())
-    return all(check.passed for check in checks) and (
-        (await check_sources(services, view, current, fresh.canonical_question)).passed
-    )
+def _vouched_for(fresh: Answer, current: Answer | None) -> Answer:
+    """The very words that a person approved need no second look, unless they are regulated."""
+    approved = current and current.quality_status == "approved" and current.answer_text == fresh.answer_text
+    return replace(fresh, quality_status="approved") if approved and fresh.quality_status == "passed" else fresh
+
+
+async def _why_held(
+    services: Services, view: View, intent: Intent, fresh: Answer, change: AnswerChange | None, *, succeeds: bool
+) -> ReviewReason | None:
+    if fresh.quality_status == "pending":
+        return "regulated"
+    if fresh.freshness_class == "policy" and change and change.changes:
+        return "material_change"
+    if view.settings.review_blocks and succeeds and fresh.quality_status != "approved":
+        requests = await services.catalogue.popularity(view.tenant, [intent.id])
+        return "high_traffic" if requests[intent.id] >= view.settings.review_from else None
+    return None
+
+
+async def _held(
+    services: Services, view: View, intent: Intent, fresh: Answer, change: AnswerChange | None, reason: ReviewReason
+) -> Succession:
+    """A proposal that could still be approved stays, so that the text doesn't change under its reviewer."""
+    if intent.proposed and not await why_unapprovable(services, view, intent, intent.proposed):
+        return Succession(intent, fresh)
+    held = change and replace(change, held=True)
+    return Succession(replace(intent, proposed=fresh), fresh, held, review_of(intent, fresh, reason))

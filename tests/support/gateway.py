@@ -39,6 +39,7 @@ class Gateway:
             "FRESHGATE_ADMIN_KEY": self.key,
             "FRESHGATE_DATA_DIR": str(self.data_dir),
             "FRESHGATE_INITIAL_STAGE": "serve",
+            "FRESHGATE_TEMPORAL_PAUSE_SCHEDULES": "true",  # or a refresh could land among another test's model calls
             **variables,
         }
         self.http = self.client(self.key)

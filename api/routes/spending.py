@@ -1,0 +1,48 @@
+"""What model calls cost, and the daily budget for refreshes and audits."""
+
+from litestar import get, patch
+from msgspec import Struct
+
+from api.access import Access, Http, admin, manager
+from freshgate.names import ALL_TENANTS
+from freshgate.spending import Caps, Prices, Spent, caps_of, prices_of, spent_today
+
+SPENDING = "/v1/tenants/{tenant:str}/spending"
+
+
+class SpendingChange(Struct, kw_only=True, forbid_unknown_fields=True):
+    """A part that is given replaces the stored one."""
+
+    prices: Prices | None = None
+    caps: Caps | None = None
+
+
+class Spending(Struct):
+    prices: Prices
+    caps: Caps
+    today: Spent
+
+
+@get(SPENDING, tags=["Settings"])
+async def get_spending(request: Http, tenant: str) -> Spending:
+    return await _spending(await manager(request, tenant, also=(ALL_TENANTS,)))
+
+
+@patch(SPENDING, tags=["Settings"])
+async def change_spending(request: Http, tenant: str, data: SpendingChange) -> Spending:
+    """Takes the admin key, since the model server is shared and a tenant could raise its own budget."""
+    await admin(request)
+    access = await manager(request, tenant, create=True, also=(ALL_TENANTS,))
+    for kind, record in (("prices", data.prices), ("caps", data.caps)):
+        if record is not None:
+            await access.services.tenants.change(tenant, kind, {"": record})
+            await access.audit(f"spending.{kind}", detail=repr(record))
+    return await _spending(access)
+
+
+async def _spending(access: Access) -> Spending:
+    view = await access.services.tenants.view(access.tenant)
+    return Spending(prices_of(view), caps_of(view), await spent_today(access.services, access.tenant))
+
+
+ROUTES = [get_spending, change_spending]
