@@ -1,0 +1,88 @@
+"""Two API processes, two workers, Redis, Temporal and the upstream, each of which can be broken by itself."""
+
+import os
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from freshgate.config import Settings
+from freshgate.stack.ports import LOOPBACK
+from freshgate.stack.process import Child, Process, launch, python_module, succeeds
+from freshgate.stack.provision import program
+from freshgate.stack.roles import api_child, worker_child
+from freshgate.stack.servers import redis_server, temporal_server
+from tests.stack.fleet import CACHE
+from tests.support.gateway import ROOT
+
+APIS, WORKERS = ("api-1", "api-2"), ("worker-1", "worker-2")
+UPSTREAM_SILENCE_SECONDS = 5
+
+
+class Cluster(Struct):
+    folder: os.PathLike
+    key: str
+    processes: dict[str, Process]
+
+    @property
+    def urls(self):
+        return [self.processes[name].address for name in APIS]
+
+
+@contextmanager
+def running_cluster(folder):
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+
+        def started(describe):
+            process = launch(describe, folder)
+            stack.callback(process.kill)
+            return process
+
+        prepared = pool.submit(succeeds, python_module("freshgate.stack.prepare"))
+        servers = [partial(_redis, folder), partial(_temporal, folder), _upstream]
+        redis, temporal, upstream = pool.map(started, servers)
+        assert prepared.result(), "couldn't prepare the models"
+        key = secrets.token_urlsafe(24)
+        env = {
+            "PYTHONPATH": str(ROOT),
+            "FRESHGATE_CONFIG": os.devnull,
+            "FRESHGATE_ADMIN_KEY": key,
+            "FRESHGATE_INITIAL_STAGE": "serve",
+            "FRESHGATE_HOST": LOOPBACK,
+            "FRESHGATE_DATA_DIR": str(folder),
+            "FRESHGATE_LANCEDB_URI": str(folder / "lancedb"),
+            "FRESHGATE_REDIS_URL": redis.address,
+            "FRESHGATE_TEMPORAL_ADDRESS": temporal.address,
+            "FRESHGATE_UPSTREAM_URL": upstream.address,
+            "FRESHGATE_UPSTREAM_MODEL": "scripted",
+            "FRESHGATE_UPSTREAM_SILENCE_SECONDS": str(UPSTREAM_SILENCE_SECONDS),
+        }
+        roles = [partial(_api, name, env) for name in APIS] + [partial(_worker, name, env) for name in WORKERS]
+        processes = [redis, temporal, upstream, *pool.map(started, roles)]
+        yield Cluster(folder, key, {process.child.name: process for process in processes})
+
+
+def _redis(folder, port):
+    """Python and Go ignore the signal for a file that is too large. With this, Redis too sees only a failed write."""
+    child = redis_server(program("redis-server", CACHE), folder / "redis", port)
+    return replace(child, argv=["/bin/sh", "-c", 'trap "" XFSZ; exec "$@"', "redis", *child.argv])
+
+
+def _temporal(folder, port):
+    return temporal_server(program("temporal", CACHE), folder / "temporal", port)
+
+
+def _upstream(port):
+    argv, address = python_module("tests.faults.upstream", port), f"http://{LOOPBACK}:{port}/v1"
+    return Child(name="upstream", argv=argv, env={"PYTHONPATH": str(ROOT)}, address=address, ports=(port,))
+
+
+def _api(name, env, port):
+    return replace(api_child(Settings(port=port), env | {"FRESHGATE_PORT": str(port)}), name=name)
+
+
+def _worker(name, env, _port):
+    return replace(worker_child(env), name=name)
