@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -14,6 +14,7 @@ from freshgate.errors import SetupError, UnavailableError
 
 FORMAT_VERSION = 1
 _STAMP = b"freshgate.format"
+_FAILURES = (OSError, RuntimeError, ValueError, pa.ArrowException)
 
 
 def quoted(text: str) -> str:
@@ -39,7 +40,7 @@ class Database:
             connection = await lancedb.connect_async(
                 settings.lancedb_uri, storage_options=options, read_consistency_interval=timedelta(0)
             )
-        except (OSError, RuntimeError, ValueError) as error:
+        except _FAILURES as error:
             raise SetupError(f"can't open LanceDB at {settings.lancedb_uri}: {error}") from error
         return cls(connection, settings.lancedb.deadline_seconds)
 
@@ -48,18 +49,26 @@ class Database:
 
     async def table(self, name: str, schema: Any) -> Any:
         """Opens a table, creating it where needed, and refuses one in a format that this release doesn't know."""
-        if name not in await self.table_names():
-            stamped = schema.with_metadata({_STAMP: str(FORMAT_VERSION)})
-            try:
-                await self.connection.create_table(name, schema=stamped)
-            except (OSError, RuntimeError, ValueError) as error:
-                if name not in await self.table_names():  # otherwise another process created it first
-                    raise SetupError(f"can't create the LanceDB table {name}: {error}") from error
-        table = await self.connection.open_table(name)
+        try:
+            table = await self._opened(name, schema.with_metadata({_STAMP: str(FORMAT_VERSION)}))
+        except _FAILURES as error:
+            raise SetupError(f"can't open the LanceDB table {name}: {error}") from error
         found = ((await table.schema()).metadata or {}).get(_STAMP, b"none").decode()
         if found != str(FORMAT_VERSION):
             raise SetupError(f"table {name} has format version {found}, and this release reads {FORMAT_VERSION}")
         return table
+
+    async def _opened(self, name: str, schema: Any) -> Any:
+        """A table is listed before its first commit, and stays so if its creator dies, so only opening it tells."""
+        with suppress(ValueError):
+            return await self.connection.open_table(name)
+        try:
+            await self.connection.create_table(name, schema=schema)
+        except _FAILURES:
+            with suppress(ValueError):  # another process may have created it first
+                return await self.connection.open_table(name)
+            raise
+        return await self.connection.open_table(name)
 
     @asynccontextmanager
     async def guarded(self, *, patient: bool = False) -> AsyncIterator[None]:
@@ -67,5 +76,5 @@ class Database:
         try:
             async with asyncio.timeout(None if patient else self._deadline_seconds):
                 yield
-        except (OSError, RuntimeError, ValueError, pa.ArrowException) as error:
+        except _FAILURES as error:
             raise UnavailableError(f"LanceDB failed: {str(error)[:300] or 'no reply in time'}") from error
