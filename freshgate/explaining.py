@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from freshgate.control.state import View
+from freshgate.matching.risk import CONFIDENCE
 from freshgate.names import PUBLIC
 from freshgate.pipeline.exchange import Exchange, begin
 from freshgate.pipeline.lookup import look_up
@@ -17,9 +18,6 @@ from freshgate.records.requests import Request
 from freshgate.rollout.evidence import gather
 from freshgate.rollout.measures import Measure, measure
 from freshgate.services import Services
-
-CONFIDENCE = 0.9
-"""As the matcher's own bounds, so that every interval here is 80% wide."""
 
 
 class NearIntent(Struct, frozen=True, kw_only=True):

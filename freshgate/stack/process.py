@@ -105,13 +105,13 @@ class Process:
         self.wait_ready()
 
     def wait_ready(self) -> None:
-        deadline = time.monotonic() + self.child.start_seconds
+        began = time.monotonic()
         while not self.is_ready():
             if not self.alive:
                 raise ExitedError(self.failure("exited while starting"))
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - began) > self.child.start_seconds:
                 raise SetupError(self.failure(f"wasn't ready after {self.child.start_seconds:g} seconds"))
-            time.sleep(0.05)
+            time.sleep(min(0.05 + waited / 10, 1))  # each look reads every process, and slows a slow start
 
     def is_ready(self) -> bool:
         return self.alive and self._listens() and self.child.ready()
