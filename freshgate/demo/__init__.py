@@ -1,11 +1,13 @@
 """`freshgate up --demo`: loads a small help centre and shows what the cache does with it."""
 
+import time
 from pathlib import Path
 from typing import Any
 
 import click
 
 from freshgate.cli.client import Client, tenant_path
+from freshgate.errors import UnavailableError
 from freshgate.names import new_id
 
 TENANT = "demo"
@@ -13,6 +15,7 @@ HELP_CENTRE = Path(__file__).with_name("help-centre")
 ASKED = "How long do I have to ask for a refund?"
 REWORDED = "How much time do I have to request a refund?"
 BALANCE = "What is my account balance?"
+STORING_SECONDS = 300
 
 
 def walk(url: str, key: str) -> None:
@@ -20,14 +23,15 @@ def walk(url: str, key: str) -> None:
     _load(client)
 
     def ask(step: str, question: str, **fields: Any) -> None:
-        reply = client.call(
-            "POST", "/v1/answers", {"tenant": TENANT, "query": question, "wait_for_store": True, **fields}
-        )
+        reply = client.call("POST", "/v1/answers", {"tenant": TENANT, "query": question, **fields})
         cache = reply["cache"]
+        answer = " / ".join(filter(None, reply["answer"].splitlines()))
         why = cache.get("miss_detail") or f"similarity {cache['similarity']:.2f}, {cache['freshness']}"
         status = click.style(cache["status"], fg="green" if cache["status"].endswith("_hit") else "yellow")
-        click.echo(f"\n{click.style(step, bold=True)}\n  Q: {question}\n  A: {' '.join(reply['answer'].split())}")
+        click.echo(f"\n{click.style(step, bold=True)}\n  Q: {question}\n  A: {answer}")
         click.echo(f"  {status}: {why}")
+        if cache["status"] == "miss" and cache.get("stored") is None:
+            _await_storing(client, cache["decision_id"])
 
     ask("1. A new question goes to the model.", ASKED)
     ask("2. The same question comes from the cache.", ASKED.lower())
@@ -41,6 +45,15 @@ def walk(url: str, key: str) -> None:
     second = {"balance": 1250, "renewal_date": "2031-07-15"}
     ask("8. The next customer gets the cached plan, with their own values.", BALANCE, slots=second)
     click.echo()
+
+
+def _await_storing(client: Client, decision_id: str) -> None:
+    """On a slow first start, the worker can be ready later than `wait_for_store` would wait."""
+    deadline = time.monotonic() + STORING_SECONDS
+    while client.call("GET", f"/v1/decisions/{decision_id}")["admission"] is None:
+        if time.monotonic() > deadline:
+            raise UnavailableError("the worker hasn't stored the answer; `freshgate doctor` may say why")
+        time.sleep(0.1)
 
 
 def _load(client: Client) -> None:
