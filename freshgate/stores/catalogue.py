@@ -1,17 +1,19 @@
 """Intents and wordings in LanceDB, and how often each intent is asked."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
 
 from freshgate.models.vectors import Vector
 from freshgate.records.answers import Answer, Intent, Wording
-from freshgate.stores.leases import locked
+from freshgate.stores.leases import Lease, locked
 from freshgate.stores.log import Collection, Log, Row
 from freshgate.stores.redis_link import RedisLink, tenant_key
 from freshgate.stores.tokens import TokenStore
 
 WORDINGS_PREFIX = "wordings_"
 """Each encoder has a table of its own, so its vectors never meet another's."""
+_held: ContextVar[Lease | None] = ContextVar("catalogue lock", default=None)
 PINNED = "pinned"
 
 
@@ -34,14 +36,21 @@ class Catalogue:
         self._redis = redis
         self._tokens = tokens
 
-    def locked(self, tenant: str) -> AbstractAsyncContextManager[None]:
+    @asynccontextmanager
+    async def locked(self, tenant: str) -> AsyncIterator[None]:
         """Held from reading a tenant's intents or wordings to writing them back. It is not re-entrant."""
-        return locked(self._redis, tenant_key(tenant, "catalogue-lock"), f"the catalogue of {tenant}")
+        async with locked(self._redis, tenant_key(tenant, "catalogue-lock"), f"the catalogue of {tenant}") as lease:
+            before = _held.set(lease)
+            try:
+                yield
+            finally:
+                _held.reset(before)
 
     async def write(
         self, tenant: str, intents: Iterable[Intent] = (), wordings: Iterable[tuple[Wording, Vector]] = ()
     ) -> None:
         """Wrap this in `tokens.changing(…, "catalogue")` where exact entries must stop being served."""
+        await _confirm_lock()
         await self.intents.write(
             tenant, (Row(intent.id, intent, intent.audience.id, _intent_tags(intent)) for intent in intents)
         )
@@ -49,6 +58,7 @@ class Catalogue:
         await self._tokens.renew([tenant], "index")
 
     async def remove(self, tenant: str, intents: Iterable[Intent] = (), wordings: Iterable[Wording] = ()) -> None:
+        await _confirm_lock()
         await self.wordings.write(tenant, (Row(wording.key, None, wording.audience_id) for wording in wordings))
         await self.intents.write(tenant, (Row(intent.id, None, intent.audience.id) for intent in intents))
         await self._tokens.renew([tenant], "index")
@@ -78,6 +88,12 @@ class Catalogue:
     async def popularity(self, tenant: str, intent_ids: list[str]) -> dict[str, float]:
         scores = await self._redis.call("ZMSCORE", popularity_key(tenant), *intent_ids) if intent_ids else []
         return {intent_id: float(score or 0) for intent_id, score in zip(intent_ids, scores, strict=True)}
+
+
+async def _confirm_lock() -> None:
+    """What was read under a lost lock may be out of date, and writing it back would undo another's change."""
+    if lease := _held.get():
+        await lease.confirm()
 
 
 def popularity_key(tenant: str) -> str:

@@ -1,4 +1,7 @@
-"""Locks in Redis that outlive their holder only briefly. They spare duplicate work; no promise rests on them."""
+"""Locks in Redis that outlive their holder only briefly.
+
+A holder that stalls, or whose Redis forgets, can lose its lock unawares. So it confirms before it overwrites anything.
+"""
 
 import asyncio
 import secrets
@@ -9,13 +12,17 @@ from freshgate.errors import UnavailableError
 from freshgate.stores.redis_link import RedisLink, Script
 
 LEASE_MILLISECONDS = 6000
+# The key outlives the lease, so that a holder who comes back late can tell whether another has been there since.
 _TAKE = Script("""
-local holder = redis.call('GET', KEYS[1])
-if holder and holder ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local holder, ends = unpack(redis.call('HMGET', KEYS[1], 'holder', 'ends'))
+if holder ~= ARGV[1] and (ARGV[3] == 'keep' or (holder and tonumber(ends) > now)) then return 0 end
+redis.call('HSET', KEYS[1], 'holder', ARGV[1], 'ends', string.format('%.0f', now + ARGV[2]))
+redis.call('EXPIRE', KEYS[1], 3600)
 return 1
 """)
-_RELEASE = Script("if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end")
+_RELEASE = Script("if redis.call('HGET', KEYS[1], 'holder') == ARGV[1] then redis.call('DEL', KEYS[1]) end")
 
 
 class Lease:
@@ -25,7 +32,12 @@ class Lease:
         self._holder = secrets.token_hex(8)
 
     async def take(self) -> bool:
-        return bool(await self._redis.run(_TAKE, [self._key], self._holder, LEASE_MILLISECONDS))
+        return bool(await self._redis.run(_TAKE, [self._key], self._holder, LEASE_MILLISECONDS, "take"))
+
+    async def confirm(self) -> None:
+        """Extends the lease. Raises UnavailableError if another may have held it since it was taken."""
+        if not await self._redis.run(_TAKE, [self._key], self._holder, LEASE_MILLISECONDS, "keep"):
+            raise UnavailableError("a lock was lost while this process stalled or Redis restarted; try again")
 
     @asynccontextmanager
     async def kept(self) -> AsyncIterator[None]:
@@ -42,11 +54,11 @@ class Lease:
         while True:
             await asyncio.sleep(LEASE_MILLISECONDS / 4000)
             with suppress(UnavailableError):
-                await self.take()
+                await self.confirm()
 
 
 @asynccontextmanager
-async def locked(redis: RedisLink, key: str, what: str, wait_seconds: float = 30) -> AsyncIterator[None]:
+async def locked(redis: RedisLink, key: str, what: str, wait_seconds: float = 30) -> AsyncIterator[Lease]:
     lease = Lease(redis, key)
     deadline = asyncio.get_running_loop().time() + wait_seconds
     while not await lease.take():
@@ -54,4 +66,4 @@ async def locked(redis: RedisLink, key: str, what: str, wait_seconds: float = 30
             raise UnavailableError(f"{what} stayed busy for {wait_seconds:g} s")
         await asyncio.sleep(0.02)
     async with lease.kept():
-        yield
+        yield lease

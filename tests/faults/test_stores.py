@@ -3,11 +3,40 @@
 import asyncio
 
 import pyarrow as pa
+import pytest
 
-from freshgate.config import Settings
+from freshgate.config import RedisSettings, Settings
+from freshgate.errors import UnavailableError
+from freshgate.records.answers import Audience, Intent
+from freshgate.stack.servers import serving_redis
+from freshgate.stores.catalogue import Catalogue
 from freshgate.stores.lance import Database
+from freshgate.stores.log import Log
+from freshgate.stores.redis_link import RedisLink, tenant_key
+from freshgate.stores.tokens import TokenStore
+from tests.stack.fleet import CACHE
 
 SCHEMA = pa.schema([("tenant", pa.string())])
+LAPSE = "HSET", tenant_key("acme", "catalogue-lock"), "ends", 0
+
+
+@pytest.fixture
+async def link(tmp_path):
+    with serving_redis(tmp_path / "redis", CACHE) as server:
+        link = RedisLink(RedisSettings(url=server.address, deadline_seconds=30))
+        yield link
+        await link.close()
+
+
+@pytest.fixture
+async def catalogue(tmp_path, link):
+    database = await Database.open(Settings(data_dir=str(tmp_path)))
+    return Catalogue(await Log.open(database, "intents"), await Log.open(database, "wordings"), link, TokenStore(link))
+
+
+def intent(owner):
+    audience = Audience(tenant="acme", locale="en-US")
+    return Intent(id="refund", audience=audience, canonical_question="Refunds?", created_at=0, owner=owner)
 
 
 async def test_a_table_whose_creation_was_cut_short_is_created_again(tmp_path):
@@ -26,3 +55,22 @@ async def test_processes_that_start_together_share_one_table(tmp_path):
 
     tables = await asyncio.gather(*(start() for _ in range(8)))
     assert [await table.count_rows() for table in tables] == [8] * 8
+
+
+@pytest.mark.parametrize("loss", [LAPSE, ("FLUSHALL",)], ids=["stalled", "flushed"])
+async def test_a_writer_that_lost_its_lock_cannot_undo_the_next_holders_change(catalogue, link, loss):
+    async with catalogue.locked("acme"):
+        await link.call(*loss)
+        async with catalogue.locked("acme"):
+            await catalogue.write("acme", [intent("the next holder")])
+        for late in (catalogue.write, catalogue.remove):
+            with pytest.raises(UnavailableError, match="lock was lost"):
+                await late("acme", [intent("the first holder")])
+    assert await catalogue.intents.get("acme", "refund") == intent("the next holder")
+
+
+async def test_a_writer_that_stalled_goes_on_if_nobody_took_its_lock(catalogue, link):
+    async with catalogue.locked("acme"):
+        await link.call(*LAPSE)
+        await catalogue.write("acme", [intent("the first holder")])
+    assert await catalogue.intents.get("acme", "refund") == intent("the first holder")
