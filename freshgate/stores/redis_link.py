@@ -86,15 +86,20 @@ class RedisLink:
             return await self._client.execute_command("EVAL", script.source, *arguments)
 
     async def _bounded(self, function: Any, *arguments: Any) -> Any:
-        if time.monotonic() < self._resting_until:
-            raise UnavailableError("Redis is not answering")
+        if self._resting_until:
+            if time.monotonic() < self._resting_until:
+                raise UnavailableError("Redis is not answering")
+            self._resting_until = time.monotonic() + self._deadline_seconds  # this call alone finds out if it is back
         try:
             async with asyncio.timeout(self._deadline_seconds), self._connections:
                 if isinstance(self._client, SentinelPrimary):
                     await self._client.confirm()
-                return await function(*arguments)
+                reply = await function(*arguments)
         except TimeoutError as error:
             self._resting_until = time.monotonic() + REST_SECONDS
             raise UnavailableError(f"Redis did not answer within {self._deadline_seconds:g} s") from error
         except _FAILURES as error:
+            self._resting_until = 0.0
             raise UnavailableError(f"Redis failed: {error}") from error
+        self._resting_until = 0.0
+        return reply
