@@ -17,7 +17,7 @@ import redis
 from freshgate.config import RedisSettings
 from freshgate.errors import UnavailableError
 from freshgate.stack.ports import free_port
-from freshgate.stores.redis_link import RedisLink
+from freshgate.stores.redis_link import REST_SECONDS, RedisLink
 from tests.gateway.articles import ASKED, REFUNDS, REFUNDS_EDITED, REWORDED
 from tests.support.gateway import Tenant, eventually, running_gateway
 
@@ -69,9 +69,25 @@ def test_with_worker_and_temporal_stopped_hits_edits_and_switches_still_work(des
         assert (desk.status(ASKED), desk.status(REWORDED)) == ("exact_hit", "semantic_hit")
         desk.put("refunds.md", REFUNDS_EDITED)
         assert_nothing_lost_and_nothing_revived(desk)
+        desk.configure(mode="exact_only")
+        assert (desk.status(PARKING), desk.status(f"Hi, {PARKING.lower()}")) == ("exact_hit", "miss")
+        desk.configure(policy_version="2")
+        assert desk.ask(PARKING)["cache"]["miss_reason"] == "gate_policy_version"
         desk.configure(mode="pass_through")
         assert desk.status(PARKING) == "bypass"
         assert gateway.http.get("/v1/status").json()["pending"] > 0
+
+
+def test_with_the_upstream_down_hits_are_served_and_an_outdated_answer_is_not(desk, gateway, model):
+    model.hang_ups = 1000
+    assert (desk.status(ASKED), desk.status(REWORDED)) == ("exact_hit", "semantic_hit")
+    desk.put("refunds.md", REFUNDS_EDITED)
+    refused = gateway.http.post("/v1/answers", json={"tenant": desk.name, "query": ASKED})
+    assert refused.status_code in (502, 503) and "model server" in refused.json()["detail"]
+    assert desk.status(PARKING) == "exact_hit"
+    model.reset()
+    eventually(lambda: gateway.http.post("/v1/answers", json={"tenant": desk.name, "query": ASKED}).is_success)
+    assert_nothing_lost_and_nothing_revived(desk)
 
 
 def test_a_wiped_redis_is_rebuilt_from_the_record(desk, gateway):
@@ -109,16 +125,18 @@ def test_with_redis_silent_questions_go_to_the_model_and_edits_get_503(desk, gat
     assert desk.status(ASKED) == "exact_hit"
 
 
-async def test_a_redis_that_accepts_and_never_replies_costs_one_deadline():
+async def test_a_redis_that_accepts_and_never_replies_costs_one_deadline_to_one_caller_at_a_time():
+    async def waited():
+        with pytest.raises(UnavailableError) as raised:
+            await link.call("GET", "key")
+        return isinstance(raised.value.__cause__, TimeoutError)
+
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        link = RedisLink(RedisSettings(url=f"redis://127.0.0.1:{silent.getsockname()[1]}", deadline_seconds=0.2))
-        outcomes = []
-        for _ in range(5):
-            with pytest.raises(UnavailableError) as raised:
-                await link.call("GET", "key")
-            outcomes.append(isinstance(raised.value.__cause__, asyncio.TimeoutError))
+        link = RedisLink(RedisSettings(url=f"redis://127.0.0.1:{silent.getsockname()[1]}", deadline_seconds=0.5))
+        assert [await waited() for _ in range(5)] == [True, False, False, False, False]
+        await asyncio.sleep(REST_SECONDS)
+        assert await asyncio.gather(*(waited() for _ in range(5))) == [True, False, False, False, False]
         await link.close()
-    assert outcomes == [True, False, False, False, False]
 
 
 def test_a_second_api_process_coalesces_with_the_first_and_sees_its_edits(tenant, gateway, model):
