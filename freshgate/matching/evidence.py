@@ -1,8 +1,14 @@
 """Weighs a question against its nearest wordings, by kernel ridge regression on those alone.
 
 Unlike a vote, the regression counts near-duplicates about once and sees which side of a border a question lies on.
-It needs no training, so a wording is evidence from the moment that it is stored.
+It needs no training, so a wording is evidence from the moment that it is stored. The encoder blurs the one word
+that tells two close intents apart, so the question's words are weighed too.
 """
+
+import math
+import re
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
@@ -14,9 +20,23 @@ NEIGHBOURS = 48
 _SHARPNESS = 2.0
 _VOTE_SHARPNESS = 8.0
 _RIDGE = 0.2
-FEATURES = ("score", "rival_score", "margin", "unfamiliarity", "closeness", "rival_closeness", "support", "rival_vote")
-NO_EVIDENCE = (0.3, 0.3, 0.0, -0.5, 0.5, 0.5, 1.0, 0.0)
+_WORD_PRIOR = 0.1
+_WORD_START = re.compile(r"(\w{1,5})\w*")
+NO_EVIDENCE = {
+    "score": 0.3,
+    "rival_score": 0.3,
+    "margin": 0.0,
+    "unfamiliarity": -0.5,
+    "closeness": 0.5,
+    "rival_closeness": 0.5,
+    "support": 1.0,
+    "rival_vote": 0.0,
+    "word_lead": 0.0,
+    "best_word_lead": 0.0,
+    "length": 2.0,
+}
 """The features of a question that lies far from two intents, and as near to one as to the other."""
+FEATURES = tuple(NO_EVIDENCE)
 
 
 class Tally(Struct, frozen=True):
@@ -24,14 +44,16 @@ class Tally(Struct, frozen=True):
 
     scores: Vector
     """For each neighbour, the score of its intent: near 1 when sure, near 0 when not."""
-    similarities: Vector
     winner: NDArray[np.intp]
     """The nearest neighbour of the best intent."""
     features: Vector
 
 
-def tally(questions: Vector, neighbours: Vector, intents: NDArray[np.intp]) -> Tally:
-    """Shapes are (n, d), (n, k, d) and (n, k). Intent 0 stands for none: it competes, but wins only unopposed."""
+def tally(questions: Vector, neighbours: Vector, intents: NDArray[np.intp], texts: Sequence[Sequence[str]]) -> Tally:
+    """Shapes are (n, d), (n, k, d) and (n, k). A row of `texts` is a question and then its k neighbours.
+
+    Intent 0 stands for none: it competes, but wins only unopposed.
+    """
     rows = np.arange(len(questions))
     similarities = (neighbours @ questions[:, :, None])[:, :, 0]
     closeness = np.exp(_SHARPNESS * (similarities - 1))
@@ -53,5 +75,25 @@ def tally(questions: Vector, neighbours: Vector, intents: NDArray[np.intp]) -> T
         np.where(own, similarities.min(axis=1, keepdims=True), similarities).max(axis=1),
         np.log(own.sum(axis=1)),
         np.log(((votes * ~own).sum(axis=1) + 1e-3) / ((votes * own).sum(axis=1) + 1e-3)),
+        *zip(*map(_weigh_words, texts, own.tolist(), votes.tolist()), strict=True),
     )
-    return Tally(scores, similarities, winner, np.stack(features, axis=1).astype(np.float32))
+    return Tally(scores, winner, np.stack(features, axis=1).astype(np.float32))
+
+
+def _weigh_words(texts: Sequence[str], own: list[bool], votes: list[float]) -> tuple[float, float, float]:
+    """How much likelier the question's words are in the winner's wordings than in the other neighbours, as log-odds:
+    all together, and the most telling alone. Last comes its length, since a short question is often ambiguous."""
+    asked = _words(texts[0]) or frozenset({""})
+    uses, totals = [dict.fromkeys(asked, _WORD_PRIOR) for _ in range(2)], [3 * _WORD_PRIOR] * 2
+    for text, side, vote in zip(texts[1:], own, votes, strict=True):
+        totals[side] += vote
+        for word in asked & _words(text):
+            uses[side][word] += vote
+    leads = [math.log(uses[True][word] / totals[True] * totals[False] / uses[False][word]) for word in asked]
+    return math.fsum(leads) / math.sqrt(len(asked)), max(leads), math.log(len(asked))
+
+
+@lru_cache(maxsize=16384)
+def _words(text: str) -> frozenset[str]:
+    """Their first letters, which is stemming enough in any language."""
+    return frozenset(_WORD_START.findall(text.lower()))

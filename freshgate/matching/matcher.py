@@ -7,7 +7,7 @@ from freshgate.matching.metric import Metric
 from freshgate.matching.risk import Audits, RiskModel
 from freshgate.matching.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Matcher(Struct, frozen=True, kw_only=True):

@@ -122,7 +122,7 @@ class Replay(Generic[R]):
 
     def _match(self, request: R, vector: Vector, nearest: list[int]) -> Match | None:
         known = [self._known[row] for row in nearest]
-        evidence = weigh(vector, request.caller, known, self._vectors[nearest], self.matcher)
+        evidence = weigh(request.question, vector, request.caller, known, self._vectors[nearest], self.matcher)
         if evidence is None:
             return None
         return decide(request.question, evidence, self.matcher, self._terms, self._verifier, self._random.random())

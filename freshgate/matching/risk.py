@@ -25,7 +25,10 @@ _TRUST = 20.0
 _OPTIMISM = 1.5
 _INTENT_FREEDOM = 3.0
 _RECENT_AUDITS = 200
-_ALARM = 0.02
+_FOLDS = 4
+_LEAST_FAILED = 3
+_ALARM, _CHANGE_ALARM = 0.02, 0.001
+"""How unlikely failed audits must be. The second can stop all hits, and is looked for at every fit."""
 _CUTS = np.geomspace(_FLOOR, 0.3, 96)
 
 Flags = NDArray[np.bool_]
@@ -62,7 +65,7 @@ class Audits(Struct, frozen=True):
 
     def exceed(self, budget: float) -> bool:
         """Whether more were wrong than chance explains, even where audits favour the riskiest hits."""
-        return _alarming(self.wrong, 2 * budget * self.count)
+        return _alarming(self.wrong, 2 * budget * self.count, _ALARM)
 
 
 class Estimate(Struct, frozen=True):
@@ -110,24 +113,31 @@ def fit_risk(trials: Trials, traffic: Sequence[Candidate]) -> RiskModel | None:
     """
     if (~trials.wrong & ~trials.reported).sum() < LEAST_TRIALS:
         return None
-    model = _fit(trials)
-    risks = model.risks(trials.candidates)
+    model, risks = _fit(trials, ~trials.reported), _held_out_risks(trials)
     asked = model.risks(traffic) if len(traffic) >= LEAST_TRIALS else risks[len(risks) // 2 :]
     estimates = tuple(_estimate(trials, risks, asked, float(cut)) for cut in _CUTS if cut >= asked.min())
     return msgspec.structs.replace(model, estimates=estimates)
 
 
-def _fit(trials: Trials) -> RiskModel:
+def _held_out_risks(trials: Trials) -> Numbers:
+    """Each from a fit that didn't see it. A fit has learned its own trials' errors, and would seem to foresee them."""
+    folds, risks = np.arange(len(trials.wrong)) % _FOLDS, np.empty(len(trials.wrong))
+    for held in (folds == fold for fold in range(_FOLDS)):
+        risks[held] = _fit(trials, ~held & ~trials.reported).risks(list(compress(trials.candidates, held)))
+    return risks
+
+
+def _fit(trials: Trials, chosen: Flags) -> RiskModel:
     """One made-up error with no evidence on its side gives even a spotless record something to be fitted against."""
     from sklearn.linear_model import LogisticRegression  # only the worker fits
 
-    fitted_on = [*compress(trials.candidates, ~trials.reported), Candidate("", NO_EVIDENCE)]
+    fitted_on = [*compress(trials.candidates, chosen), Candidate("", tuple(NO_EVIDENCE.values()))]
     features = np.array([candidate.features for candidate in fitted_on])
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
     intents, columns = np.unique([candidate.intent for candidate in fitted_on], return_inverse=True)
     marks = csr_array((np.full(len(columns), _INTENT_FREEDOM), (np.arange(len(columns)), columns)))
     design = hstack([csr_array((features - mean) / scale), marks], format="csr")
-    fitted = LogisticRegression(C=1 / _DAMPING).fit(design, np.append(trials.wrong[~trials.reported], True))
+    fitted = LogisticRegression(C=1 / _DAMPING).fit(design, np.append(trials.wrong[chosen], True))
     slopes, offsets = fitted.coef_[0, : len(mean)] / scale, fitted.coef_[0, len(mean) :] * _INTENT_FREEDOM
     return RiskModel(
         coefficients=tuple(slopes.tolist()),
@@ -142,7 +152,7 @@ def _estimate(trials: Trials, risks: Numbers, asked: Numbers, cut: float) -> Est
     inside, audits = (risks <= cut) & ~trials.reported, trials.recent_audits
     seen, foreseen = trials.wrong[inside].sum() + _TRUST * _OPTIMISM, risks[inside].sum() + _TRUST
     failed, allowed = trials.wrong[audits].sum(), risks[audits].sum()
-    if _alarming(failed, allowed) and failed / allowed > seen / foreseen:  # the traffic has changed
+    if _alarming(failed, allowed * seen / foreseen, _CHANGE_ALARM):  # the traffic has changed
         seen, foreseen = failed, allowed
     scales = np.array([seen, *gammaincinv(seen, [1 - CONFIDENCE, CONFIDENCE])]) / foreseen
     floor = (trials.reported & trials.wrong & (risks <= cut)).sum() / max(trials.weights[inside].sum(), 1)
@@ -150,5 +160,5 @@ def _estimate(trials: Trials, risks: Numbers, asked: Numbers, cut: float) -> Est
     return Estimate(cut, float((asked <= cut).mean()), error, low, high)
 
 
-def _alarming(failed: int, allowed: float) -> bool:
-    return bool(failed > 1 and pdtrc(failed - 1, allowed) < _ALARM)
+def _alarming(failed: int, allowed: float, level: float) -> bool:
+    return bool(failed >= _LEAST_FAILED and pdtrc(failed - 1, allowed) < level)

@@ -24,7 +24,7 @@ def run_trials(
     fair = {seen.id for seen in fair_share(observations)}
     rows = np.array([row for row, seen in enumerate(observations) if seen.id in fair and row >= NEIGHBOURS])
     rows = rows[-MOST_TRIALS:] if len(rows) else np.array([NEIGHBOURS])
-    features, winners = _ask(rows, np.stack([seen.vector for seen in observations]), labels, metric)
+    features, winners = _ask(rows, observations, labels, metric)
     wrong = labels[winners] != labels[rows]
     closeness = features[:, FEATURES.index("closeness")]
     on_topic = closeness >= (np.quantile(closeness[~wrong], _ON_TOPIC_QUANTILE) if not wrong.all() else 1)
@@ -42,15 +42,18 @@ def run_trials(
 
 
 def _ask(
-    rows: NDArray[np.intp], vectors: Vector, labels: NDArray[np.intp], metric: Metric
+    rows: NDArray[np.intp], observations: Sequence[Observation], labels: NDArray[np.intp], metric: Metric
 ) -> tuple[Vector, NDArray[np.intp]]:
+    vectors = np.stack([seen.vector for seen in observations])
+    questions = np.array([seen.question for seen in observations], object)
     mapped = metric.apply(vectors)
     features, winners = [], []
     for block in np.array_split(rows, len(rows) // _BLOCK + 1):
         similar = vectors[block] @ vectors[: block[-1]].T
         similar[np.arange(block[-1]) >= block[:, None]] = -2
         nearest = np.argpartition(similar, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
-        counted = tally(mapped[block], mapped[nearest], labels[nearest])
+        texts = questions[np.column_stack([block, nearest])].tolist()
+        counted = tally(mapped[block], mapped[nearest], labels[nearest], texts)
         features.append(counted.features)
         winners.append(nearest[np.arange(len(block)), counted.winner])
     return np.concatenate(features), np.concatenate(winners)

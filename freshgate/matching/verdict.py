@@ -69,7 +69,7 @@ class _Verdict(Struct, frozen=True):
 
 
 def weigh(
-    vector: Vector, caller: str, neighbours: Sequence[Neighbour], vectors: Vector, matcher: Matcher
+    question: str, vector: Vector, caller: str, neighbours: Sequence[Neighbour], vectors: Vector, matcher: Matcher
 ) -> Evidence | None:
     """Takes the nearest stored wordings, nearest first, and their vectors. None where no intent is among them."""
     places: dict[str, list[int]] = {}
@@ -78,7 +78,8 @@ def weigh(
     if not places.keys() - {NO_INTENT}:
         return None
     labels = np.array([[places[each.intent_id][0] + 1 if each.intent_id else 0 for each in neighbours]])
-    counted = tally(matcher.metric.apply(vector[None]), matcher.metric.apply(vectors)[None], labels)
+    mapped = matcher.metric.apply(np.vstack([vector, vectors]))
+    counted = tally(mapped[:1], mapped[None, 1:], labels, [[question, *(each.text for each in neighbours)]])
     similarities, scores = (vectors @ vector).tolist(), counted.scores[0].tolist()
     contenders = {
         intent: Contender(intent, neighbours[own[0]].text, similarities[own[0]], scores[own[0]], len(own))

@@ -17,6 +17,7 @@ from freshgate.matching.phrasing import Phrasing, carries_content, read_phrasing
 _EVERYDAY_INTENTS = 5
 _ESSENTIAL_SHARE = 0.95
 _FREE_FIGURES = 3
+_FEW_WORDS = 1
 _DENIED, _ASKS = "not ", "asking "
 _OPENS_NOUN_PHRASE = (
     english.ARTICLES | english.PREPOSITIONS | english.CLAUSE_OPENERS | {"my", "our", "your", "without"}
@@ -54,14 +55,20 @@ class Vocabulary(Struct, frozen=True):
         grave = {mark for mark in new if mark in narrowing or mark.removeprefix(_DENIED) in narrowing - usage.marks}
         # Where an intent has only ever been asked in one set of words, no addition is known to be harmless.
         unusual = new if usage.essential == usage.marks else {mark for mark in new - self.everyday if " " not in mark}
-        kinds = ("order", "opposite", "negation", *(["qualifier"] if unusual else []))
+        # Between looser rewordings, a denial or a change of order is mostly a turn of phrase.
+        nearly_the_same = len(phrasing.terms ^ read_phrasing(wordings[0]).terms) <= _FEW_WORDS
+        kinds = {"order": nearly_the_same, "negation": nearly_the_same, "opposite": True, "qualifier": bool(unusual)}
+        found = differences(question, wordings[0])
         return Departures(
             grave=(
                 *(f"new word “{mark}”" for mark in sorted(grave)),
                 *(f"no “{mark}”" for mark in sorted(usage.essential - _marks(question))),
-                *(str(found) for found in differences(question, wordings[0]) if found.kind in kinds),
+                *(str(each) for each in found if kinds.get(each.kind)),
             ),
-            slight=tuple(f"new word “{mark}”" for mark in sorted(new - grave)),
+            slight=(
+                *(f"new word “{mark}”" for mark in sorted(new - grave)),
+                *(str(each) for each in found if each.kind in ("order", "negation")),
+            ),
         )
 
 

@@ -18,7 +18,7 @@ async def find_match(services: Services, exchange: Exchange, index: AudienceInde
     matcher = await matcher_for(services, view, exchange.audience_id) if len(index) >= FIRST_FIT else UNFITTED
     vector = await inference.embed(exchange.text)
     near = await index.nearest(vector, NEIGHBOURS)
-    evidence = weigh(vector, exchange.request.caller, near.wordings, near.vectors, matcher)
+    evidence = weigh(exchange.text, vector, exchange.request.caller, near.wordings, near.vectors, matcher)
     if evidence is None:
         return None
     best = evidence.best
