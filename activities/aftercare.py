@@ -5,7 +5,7 @@ import logging
 import time
 
 from freshgate.catalogue.erasure import finish_erasures
-from freshgate.catalogue.purging import PURGE_PREFIX, retire_purges
+from freshgate.catalogue.purging import purged_tenants, retire_purges
 from freshgate.errors import FreshgateError
 from freshgate.services import Services
 
@@ -17,10 +17,7 @@ async def follow_up(services: Services) -> None:
     while True:
         try:
             await finish_erasures(services, time.time())
-            rules = await services.tenants.log.heads(
-                f"kind = 'rule' AND starts_with(`key`, '{PURGE_PREFIX}')", ["body"]
-            )
-            for tenant in {rule["tenant"] for rule in rules.to_pylist() if rule["body"]}:
+            for tenant in await purged_tenants(services):
                 await retire_purges(services, await services.tenants.view(tenant), time.time())
         except FreshgateError as error:
             log.warning("purges and erasures will be followed up later: %s", error)

@@ -13,6 +13,7 @@ from freshgate.catalogue import browsing, editing, proposals, transfer
 from freshgate.catalogue.browsing import Detail, Filter, Order, Page
 from freshgate.catalogue.editing import Revision, Texts
 from freshgate.catalogue.formats import Format, read_entries, write_entries
+from freshgate.names import PUBLIC
 from freshgate.records.classes import FreshnessClass
 
 TENANT = "/v1/tenants/{tenant:str}"
@@ -43,7 +44,7 @@ async def list_intents(
     limit: Limit = 50,
     offset: Count = 0,
 ) -> Page:
-    access = await manager(request, tenant)
+    access = await manager(request, tenant, also=(PUBLIC,))
     await access.services.recorder.flush()
     wanted = Filter(search=search, freshness_class=freshness_class, source_id=source_id, pinned=pinned, curated=curated)
     return await browsing.list_intents(access.services, access.view, wanted, order, limit, offset)
@@ -51,7 +52,7 @@ async def list_intents(
 
 @get(ONE, tags=TAGS)
 async def get_intent(request: Http, tenant: str, intent_id: str) -> Detail:
-    access = await manager(request, tenant)
+    access = await manager(request, tenant, also=(PUBLIC,))
     return await browsing.show_intent(access.services, access.view, intent_id)
 
 
@@ -66,7 +67,7 @@ async def edit_intent(request: Http, tenant: str, intent_id: str, data: Revision
 
 @delete(ONE, tags=TAGS)
 async def delete_intent(request: Http, tenant: str, intent_id: str) -> None:
-    access = await manager(request, tenant)
+    access = await manager(request, tenant, also=(PUBLIC,))
     await editing.delete_intent(access.services, access.view, intent_id)
     await access.audit("intent.delete", intent_id)
 

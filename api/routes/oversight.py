@@ -59,11 +59,11 @@ async def list_block_rules(request: Http, tenant: str) -> RuleList:
     return RuleList(blocks.list_rules((await manager(request, tenant, also=(ALL_TENANTS, PUBLIC))).view))
 
 
-@delete(TENANT + "/rules/{rule_id:str}", tags=TAGS)
+@delete(TENANT + "/rules/{rule_id:path}", tags=TAGS)
 async def delete_block_rule(request: Http, tenant: str, rule_id: str) -> None:
     access = await manager(request, tenant, also=(ALL_TENANTS, PUBLIC))
-    await blocks.delete_rule(access.services, access.view, rule_id)
-    await access.audit("block_rule.delete", rule_id)
+    await blocks.delete_rule(access.services, access.view, rule_id[1:])
+    await access.audit("block_rule.delete", rule_id[1:])
 
 
 @get(TENANT + "/audit", tags=TAGS)
@@ -87,8 +87,11 @@ async def recall_answer(
     limit: Limit = 1000,
     format: Literal["json", "csv"] = "json",
 ) -> Response[Any]:
-    """Every request that was given the answer, oldest first. JSON comes in pages, and CSV whole."""
-    access = await manager(request, tenant)
+    """Every request that was given the answer, oldest first. JSON comes in pages, and CSV whole.
+
+    The tenant `_public` lists every tenant's requests for a shared answer.
+    """
+    access = await manager(request, tenant, also=(PUBLIC,))
     span = recall.Span(since=since, until=until, after=after)
     if format == "csv":
         return Stream(recall.recall_csv(access.services, access.view, answer_id, span), media_type="text/csv")

@@ -42,15 +42,24 @@ class Arrangement:
         return wording_key(audience.id, normalise(text, self.view.settings.aliases))
 
     async def intent(self, intent_id: str) -> Intent:
-        await self._load_intents([intent_id])
+        await self.load_intents([intent_id])
         if intent_id not in self.intents:
             raise NotFoundError(f"tenant {self.view.tenant} has no intent {intent_id[:80]!r}")
         return self.intents[intent_id]
 
+    async def load_intents(self, intent_ids: Iterable[str]) -> None:
+        catalogue, tenant = self._services.catalogue, self.view.tenant
+        rows = await catalogue.intents.rows(tenant, keys=sorted(set(intent_ids) - self._intents_before.keys()))
+        found = {row.key: row.value for row in rows if row.value is not None}
+        self.intents |= found
+        self._intents_before |= found
+        keys = await catalogue.wordings.tagged(tenant, [intent_tag(intent_id) for intent_id in found])
+        self._hold(each for each in await catalogue.wordings_with_vectors(tenant, keys) if each[0].intent_id in found)
+
     async def load_wordings(self, keys: Iterable[str]) -> None:
         found = await self._services.catalogue.wordings_with_vectors(self.view.tenant, sorted(set(keys)))
         self._hold(found)
-        await self._load_intents(wording.intent_id for wording, _ in found)
+        await self.load_intents(wording.intent_id for wording, _ in found)
 
     def wordings_of(self, intent_id: str) -> list[Wording]:
         return [wording for wording, _ in self.wordings.values() if wording.intent_id == intent_id]
@@ -130,15 +139,6 @@ class Arrangement:
             if intent.proposed and intent.proposed.normalised_question in gone:
                 intent = replace(intent, proposed=None)
             self.put(intent)
-
-    async def _load_intents(self, intent_ids: Iterable[str]) -> None:
-        catalogue, tenant = self._services.catalogue, self.view.tenant
-        rows = await catalogue.intents.rows(tenant, keys=sorted(set(intent_ids) - self._intents_before.keys()))
-        found = {row.key: row.value for row in rows if row.value is not None}
-        self.intents |= found
-        self._intents_before |= found
-        keys = await catalogue.wordings.tagged(tenant, [intent_tag(intent_id) for intent_id in found])
-        self._hold(each for each in await catalogue.wordings_with_vectors(tenant, keys) if each[0].intent_id in found)
 
     def _hold(self, wordings: Iterable[_Placed]) -> None:
         for placed in wordings:

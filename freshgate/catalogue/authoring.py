@@ -28,8 +28,9 @@ def checked_wording(view: View, audience: Audience, question: str, most_characte
     """The tidied question. One that would bypass the cache is refused, since it could never be served."""
     if len(question) > most_characters:
         raise TooLargeError(f"a wording has more than {most_characters} characters")
-    if not (text := tidy(question, view.settings.aliases)):
-        raise InvalidInputError("a wording is empty")
+    text = tidy(question, view.settings.aliases)
+    if not any(map(str.isalnum, text)):
+        raise InvalidInputError(f"the wording {text[:80]!r} has no words")
     ineligible = check_question(question)
     takes_plans = bool(view.control.slots) and not audience.context
     if ineligible and not (takes_plans and ineligible.reason == "account_state"):
@@ -81,7 +82,7 @@ def _cited(corpus: Corpus, audience: Audience, written: Written) -> list[Source]
     sources = []
     for source_id in sorted(set(written.sources)):
         if (source := corpus.sources.get(source_id)) is None:
-            raise InvalidInputError(f"there is no source {source_id[:80]!r}")
+            raise InvalidInputError(f"there is no source {source_id[:80]!r}; in CSV, give one id a line")
         if not source.visible_to(audience.scopes):
             raise InvalidInputError(f"the answer's scopes don't cover the source {source_id}, so it can't cite it")
         if versions.get(source_id, source.version) != source.version:

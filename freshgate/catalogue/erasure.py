@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any, get_args
 
 from msgspec import Struct
 from temporalio.service import RPCError
 
 from freshgate.catalogue.public_traces import forget_public_questions
-from freshgate.errors import NotFoundError
+from freshgate.errors import NotFoundError, UnavailableError
 from freshgate.maintenance.compaction import open_tables, scrub, tables_locked
 from freshgate.names import ALL_TENANTS
 from freshgate.services import Services
@@ -47,18 +47,18 @@ async def erase(services: Services, tenant: str, dry_run: bool = False) -> Erase
         raise NotFoundError(f"there is no tenant {tenant!r}")
     if dry_run:
         return Erased(rows=rows, dry_run=True)
-    await _erasures(services).put(ALL_TENANTS, tenant, _Erasure(tenant, time.time()))
     await _drop_queued(services, tenant)
-    stopped = await _stop_workflows(services, _Erasure(tenant, time.time()))
+    stopped = await _stop_workflows(services, await _note_erasure(services, tenant))
     await services.recorder.flush()
     await forget_public_questions(services, tenant)
     await _delete_rows(services, tenant, tables)
-    erasure = _Erasure(tenant, time.time())
-    await _erasures(services).put(ALL_TENANTS, tenant, erasure)
+    erasure = await _note_erasure(services, tenant)
     await asyncio.sleep(2 * FLUSH_SECONDS)  # other processes' newest decisions
     await _delete_stragglers(services, erasure)
     await _drop_queued(services, tenant)
     await services.redis.delete_matching(tenant_key(tenant, "*"))
+    with suppress(UnavailableError):  # a managed Redis may not allow it
+        await services.redis.on_primaries("BGREWRITEAOF")
     await scrub(services)
     return Erased(rows=rows, dry_run=False, workflows_stopped=stopped)
 
@@ -74,6 +74,13 @@ async def finish_erasures(services: Services, now: float) -> None:
 
 def _erasures(services: Services) -> Collection[_Erasure]:
     return Collection(services.journal, "erasure", _Erasure)
+
+
+async def _note_erasure(services: Services, tenant: str) -> _Erasure:
+    """Has the worker follow up on whatever of the tenant began before now."""
+    erasure = _Erasure(tenant, time.time())
+    await _erasures(services).put(ALL_TENANTS, tenant, erasure)
+    return erasure
 
 
 def _all_of(tenant: str) -> str:

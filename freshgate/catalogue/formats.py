@@ -3,12 +3,12 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 import yaml
 
-from freshgate.catalogue.entries import MOST_ENTRIES, Entry
+from freshgate.catalogue.entries import MOST_ENTRIES, AnswerClass, Entry
 from freshgate.errors import InvalidInputError, TooLargeError
 from freshgate.records.classes import DAY, HOUR
 from freshgate.tables import column_key, read_table, write_csv
@@ -18,8 +18,8 @@ FORMAT_VERSION = 1
 _STAMP = "format_version"
 _FIELDS = tuple("life" if name == "life_seconds" else name for name in Entry.__struct_fields__)
 _OTHER_NAMES = {"class": "freshness_class", "canonical_question": "question", "life_seconds": "life"}
-_ITEM = {"wordings": r"[^\r\n]+", "sources": r"[^\r\n]+"} | dict.fromkeys(("source_versions", "context"), r"[^\r\n]+")
-_ITEM["scopes"] = r"[^\s,;]+"
+_COMMENTS = ("notes", "remarks", "comments")
+_ITEM = dict.fromkeys(("wordings", "sources", "source_versions", "context"), r"[^\r\n]+") | {"scopes": r"[^\s,;]+"}
 _UNITS = {"d": DAY, "h": HOUR, "m": 60, "s": 1}
 _LIFE = re.compile(r"([0-9]+(?:\.[0-9]{1,2})?) ?(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)?")
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
@@ -122,10 +122,10 @@ def _entry(record: Mapping[str, Any]) -> Entry:
     fields: dict[str, Any] = {}
     for given, value in record.items():
         name = _OTHER_NAMES.get(given, given)
-        if name not in (_STAMP, *_FIELDS):  # ignoring a misspelt `scopes` would publish the answer to everyone
+        if name not in (_STAMP, *_COMMENTS, *_FIELDS):  # ignoring a misspelt `scopes` would publish it to everyone
             nearest = difflib.get_close_matches(name, _FIELDS, 1) or [", ".join(_FIELDS)]
             raise InvalidInputError(f"there is no field {given[:40]!r}; use {nearest[0]}")
-        if name != _STAMP and value:
+        if name in _FIELDS and value:
             fields[name] = _parsed(name, value) if isinstance(value, str) else value
     if "life" in fields:
         fields["life_seconds"] = fields.pop("life")
@@ -141,4 +141,12 @@ def _parsed(name: str, text: str) -> object:
         return read_life(text)
     if name == "pinned":
         return _TRUTH.get(text.lower(), text)
-    return text.lower() if name == "freshness_class" else re.sub(r"\r+\n?", "\n", text)
+    if name == "freshness_class":
+        return _class(text)
+    return re.sub(r"\r+\n?", "\n", text)
+
+
+def _class(text: str) -> str:
+    if text.lower() not in get_args(AnswerClass):
+        raise InvalidInputError(f"the class {text[:40]!r} is not one of {', '.join(get_args(AnswerClass))}")
+    return text.lower()

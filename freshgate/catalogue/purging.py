@@ -48,7 +48,7 @@ async def purge(services: Services, view: View, target: Target, dry_run: bool = 
         raise NotFoundError(f"tenant {view.tenant} has no intent {target.intent_id[:80]!r}")
     now = time.time()
     rule = BlockRule(
-        id=PURGE_PREFIX + digest(conditions)[:16],  # so a repeated purge replaces its rule
+        id=PURGE_PREFIX + digest(view.tenant, conditions)[:16],  # so a repeated purge replaces its rule
         created_at=now,
         reason="purged",
         intent_id=target.intent_id,
@@ -61,14 +61,18 @@ async def purge(services: Services, view: View, target: Target, dry_run: bool = 
     return await _sweep(services, view.tenant, rule, dry_run)
 
 
+async def purged_tenants(services: Services) -> set[str]:
+    """Those with a purge whose rule still stands."""
+    rules = await services.tenants.log.heads(f"kind = 'rule' AND starts_with(`key`, '{PURGE_PREFIX}')", ["body"])
+    return {rule["tenant"] for rule in rules.to_pylist() if rule["body"]}
+
+
 async def retire_purges(services: Services, view: View, now: float) -> int:
     """Drops the rules that no answer can still arrive for, after a last sweep. Returns how many."""
     waiting = [draft.answer.last_verified_at for draft in (await services.outbox.oldest(1)).values()]
     horizon = min([now, *waiting]) - IN_FLIGHT_SECONDS
     if view.settings.public_content:  # shared answers aren't this tenant's to sweep, so they have to run out
-        horizon -= max(
-            each.life_seconds + each.stale_while_revalidate_seconds for each in view.settings.classes.values()
-        )
+        horizon -= max(each.life_seconds for each in view.settings.classes.values())
     rules = view.control.records("rule", BlockRule).values()
     spent = [rule for rule in rules if rule.id.startswith(PURGE_PREFIX) and rule.created_at < horizon]
     for rule in spent:

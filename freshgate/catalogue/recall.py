@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from freshgate.control.state import View
+from freshgate.names import PUBLIC
 from freshgate.services import Services
 from freshgate.stores.lance import one_of, quoted
 from freshgate.stores.recorder import FLUSH_SECONDS
@@ -20,6 +21,7 @@ _CSV_PAGE = 10_000
 class Recipient(Struct, frozen=True, kw_only=True):
     decision_id: str
     at: datetime
+    tenant: str
     reference: str
     caller: str
     route: str
@@ -43,17 +45,17 @@ class Span(Struct, frozen=True, kw_only=True):
     after: str = ""
 
 
-async def recall(services: Services, view: View, answer_id: str, span: Span = Span(), limit: int = 1000) -> Recalled:  # noqa: B008
+async def recall(services: Services, view: View, answer_id: str, span: Span, limit: int) -> Recalled:
     """Oldest first: the miss that made the answer, the requests that waited for that, and every hit."""
     recorder = services.recorder
     if not span.after:
         await asyncio.gather(recorder.flush(), asyncio.sleep(2 * FLUSH_SECONDS))  # other processes' newest decisions
-    own = f"tenant = {quoted(view.tenant)}"
+    own = "true" if view.tenant == PUBLIC else f"tenant = {quoted(view.tenant)} AND at >= {view.born!r}"
     given = f"answer_id = {quoted(answer_id)}"
     # A cache-aside lookup is logged before its answer exists, so only the admission ties the two.
     origins = (await recorder.admissions.select(given, ["decision_id"]))["decision_id"].to_pylist()
     where = f"{own} AND route != 'refresh' AND ({given} OR {one_of('id', origins)}) AND id > {quoted(span.after)}"
-    where += f" AND at >= {max(view.born, _seconds(span.since) if span.since else 0)!r}"
+    where += f" AND at >= {_seconds(span.since)!r}" if span.since else ""
     where += f" AND at < {_seconds(span.until)!r}" if span.until else ""
     query = recorder.decisions.table.query().where(where).order_by([ColumnOrdering(column_name="id", ascending=True)])
     async with services.database.guarded():

@@ -58,6 +58,15 @@ class Client:
         response = self.send(method, path, body, params=given)
         return response.json() if response.content else None
 
+    def get_or(self, path: str, default: object) -> Any:
+        """For a tenant that the command is about to create."""
+        try:
+            return self.call("GET", path)
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            return default
+
 
 def tenant_path(tenant: str, *parts: str) -> str:
     """The names are checked first, because a URL would silently resolve `..` in them."""

@@ -9,7 +9,7 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from freshgate.cli.client import Client, RefusedError, tenant_path
+from freshgate.cli.client import Client, tenant_path
 from freshgate.errors import FreshgateError
 from freshgate.files import read_text
 from freshgate.sources.edits import SourceEvent
@@ -47,12 +47,7 @@ class Publisher:
         self._notes: set[str] = set()
 
     def listed(self) -> dict[str, Listed]:
-        try:
-            sources = self._client.call("GET", tenant_path(self._tenant, "sources"))["sources"]
-        except RefusedError as error:
-            if error.status != 404:
-                raise
-            sources = []  # the first source creates the tenant
+        sources = self._client.get_or(tenant_path(self._tenant, "sources"), {"sources": []})["sources"]
         present = {source.id: source for source in msgspec.convert(sources, list[Listed])}
         self._seen |= present
         return present

@@ -27,8 +27,13 @@ async def share_if_public(services: Services, exchange: Exchange) -> bool:
         return False
     prompt = digest(request.prompt_version, settings.policy_version, settings.passages, settings.aliases)
     audience = Audience(tenant=PUBLIC, locale=request.audience.locale, context=(("prompt", prompt[:16]),))
-    exchange.request = replace(request, audience=audience)
+    exchange.request = replace(request, audience=audience, caller=shared_caller(view.tenant, request.caller))
     exchange.view = replace(public, control=view.control.with_rules_of(public.control))
     exchange.audience_id = exchange.decision.audience_id = audience.id
     exchange.decision.audience = audience
     return True
+
+
+def shared_caller(tenant: str, caller: str) -> str:
+    """Keeps two tenants' callers apart, and lets an erasure find a tenant's wordings."""
+    return f"{tenant}/{caller}"

@@ -156,7 +156,7 @@ def signing(
     from freshgate.files import read_text
 
     client, path = Client.find(), tenant_path(tenant, "source-signing")
-    state = client.call("GET", path)
+    state = client.get_or(path, {"required": False, "public_keys": {}})
     for name in remove_key:
         if state["public_keys"].pop(name, None) is None:
             raise click.ClickException(f"there is no key {name!r}")

@@ -74,9 +74,8 @@ def _usable(log: "Log", tenant: str) -> tuple[list[dict[str, str]], Counter[str]
         raise click.ClickException(f"no row is of {tenant}; choose among {', '.join(names)} with --log-tenant")
     if not rows:
         raise click.ClickException("no row has both a question that stands alone and an answer; see --answer-column")
-    return [
-        {"question": asked, "answer": answer, "system": system} for (system, asked), answer in rows.items()
-    ], skipped
+    logged = [{"question": asked, "answer": answer, "system": system} for (system, asked), answer in rows.items()]
+    return logged, skipped
 
 
 def _example(file: Path | None) -> dict[str, Any]:
