@@ -2,13 +2,32 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
+from temporalio import activity
+
+from activities.base import Activities
 from freshgate.errors import UnavailableError
 from freshgate.maintenance.compaction import compact_fragmented, open_tables
+from freshgate.maintenance.reembedding import table_left_behind
+from freshgate.maintenance.rounds import JOB, Round, step
 from freshgate.services import Services
 
 WATCH_SECONDS = 5
 log = logging.getLogger(__name__)
+
+
+class MaintenanceActivities(Activities):
+    @activity.defn
+    async def maintain(self, at: Round) -> Round:
+        return await step(self.services, at)
+
+
+async def follow_encoder(services: Services) -> None:
+    """After a change of encoder, re-embedding starts with the worker. Should this fail, the Schedule sees to it."""
+    with suppress(UnavailableError):
+        if await table_left_behind(services) is not None:
+            await services.jobs.enqueue(JOB)
 
 
 async def watch_fragments(services: Services) -> None:
@@ -21,4 +40,5 @@ async def watch_fragments(services: Services) -> None:
             log.warning("will compact later: %s", error)
 
 
-LOOPS = [watch_fragments]
+ACTIVITIES = [MaintenanceActivities]
+LOOPS = [follow_encoder, watch_fragments]

@@ -4,9 +4,7 @@ from temporalio import workflow
 
 from activities.invalidation import InvalidationActivities
 from freshgate.lifecycle.sweeping import Sweep
-from workflows.options import STEP
-
-EVENTS_PER_RUN = 100
+from workflows.options import EVENTS_PER_RUN, STEP
 
 
 @workflow.defn

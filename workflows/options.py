@@ -12,6 +12,8 @@ STEP: dict[str, Any] = {
     "heartbeat_timeout": timedelta(seconds=10),
     "retry_policy": RetryPolicy(maximum_interval=timedelta(seconds=10)),
 }
+EVENTS_PER_RUN = 200
+"""A workflow that goes page by page continues as new after this many events."""
 
 
 class Recurring(Struct, frozen=True, kw_only=True):

@@ -1,6 +1,5 @@
 """Lists and shows intents."""
 
-import time
 from collections import Counter
 from typing import Literal
 
@@ -8,13 +7,10 @@ from msgspec import Struct
 
 from freshgate.control.state import View
 from freshgate.errors import NotFoundError
+from freshgate.lifecycle.standing import faults
 from freshgate.records.answers import Intent
 from freshgate.records.classes import FreshnessClass
-from freshgate.records.decisions import Check
-from freshgate.records.requests import Request
-from freshgate.rules.gate import check_contract
 from freshgate.services import Services
-from freshgate.sources.validity import check_sources
 from freshgate.stores.catalogue import intent_tag
 
 Order = Literal["popular", "newest"]
@@ -111,19 +107,7 @@ async def why_not_served(services: Services, view: View, intent: Intent) -> str:
     """What the gate says against its answer, for its own question. Empty where it would be served."""
     if (answer := intent.answer) is None:
         return "its answer waits for approval" if intent.proposed else "it has no answer yet"
-    ours = answer.grounding == "retrieved"  # otherwise the caller chooses the model and the prompt
-    request = Request(
-        route="refresh",
-        audience=intent.audience,
-        question=intent.canonical_question,
-        model=services.settings.upstream.model_name if ours else None,
-        prompt_version=view.control.prompt_version if ours else None,
-    )
-    checks: list[Check] = [
-        await check_sources(services, view, answer),
-        *check_contract(answer, request, view.settings, view.control.rules.blocking(answer, intent.id), time.time()),
-    ]
-    return next((check.detail for check in checks if not check.passed), "")
+    return next(iter((await faults(services, view, intent, answer)).values()), "")
 
 
 def _searched(intent: Intent) -> tuple[str, ...]:

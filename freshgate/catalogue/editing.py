@@ -13,6 +13,7 @@ from freshgate.catalogue.entries import AnswerClass, Life, Owner, SourceIds
 from freshgate.catalogue.proposals import dismiss, merge_id
 from freshgate.control.state import View
 from freshgate.errors import ConflictError, InvalidInputError, NotFoundError
+from freshgate.lifecycle.changes import compare, record_changes
 from freshgate.names import new_id
 from freshgate.records.answers import Answer, Intent, Wording
 from freshgate.services import Services
@@ -63,6 +64,8 @@ async def edit_intent(services: Services, view: View, intent_id: str, revision: 
         if revision.rewrites:
             written = _written(intent.answer, revision)
             answer = persons_answer(view, await services.corpora.at(view), intent, written, time.time())
+            change = await compare(services, intent, answer, "person")
+            await record_changes(services, view, [change] if change else [])
             intent = replace(intent, answer=answer, proposed=None)
         if revision.rewrites or texts or revision.approve_wordings:
             intent = _curated(arrangement, intent, wordings, revision.approve_wordings)

@@ -14,3 +14,10 @@ def measured(measure: Any) -> str:
 def printable(line: str) -> str:
     """A question or an answer may hold control characters, which a terminal would obey."""
     return "".join(character if character.isprintable() else " " for character in line)
+
+
+def marked_up(difference: list[dict[str, str]]) -> str:
+    """A difference in the notation of `git diff --word-diff`."""
+    forms = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
+    text = "".join(forms[span["kind"]].format(span["text"]) for span in difference)
+    return "\n".join(map(printable, text.splitlines()))

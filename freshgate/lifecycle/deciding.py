@@ -54,7 +54,7 @@ async def decide(services: Services, view: View, review_id: str, verdict: Verdic
         await edit_intent(services, view, intent.id, revision)
     state = _STATES[verdict.action]
     decided = replace(review, state=state, decided_at=time.time(), decided_by=actor, note=verdict.note)
-    async with services.catalogue.locked(tenant):  # or the workflow, looking just now, could call it superseded
+    async with services.catalogue.locked(tenant):  # so that this comes after any look that found it superseded
         await record_reviews(services, tenant, [decided])
     await audit.record(services, tenant, actor, f"review.{verdict.action}", review.id, verdict.note)
     return decided

@@ -41,7 +41,7 @@ async def faults(
         await check_sources(services, view, answer, like and question),
         *check_contract(answer, request, view.settings, view.control.rules.blocking(answer, intent.id), time.time()),
     )
-    return {check.name: check.detail for check in reversed(checks) if not check.passed}
+    return {check.name: check.detail for check in checks if not check.passed}
 
 
 async def why_unapprovable(services: Services, view: View, intent: Intent, answer: Answer) -> str:

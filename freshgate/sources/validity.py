@@ -22,7 +22,7 @@ async def check_sources(
     if answer.grounding != "retrieved":
         return check_declared(answer, corpus, declared)
     questions = []
-    if corpus.position > answer.corpus_position:
+    if corpus.position > answer.corpus_position and corpus.hashes.issuperset(answer.passage_hashes):
         texts = {tidy(answer.canonical_question, view.settings.aliases), asked}
         questions = [await services.inference.embed(text) for text in texts if text]
     check = check_retrieved(answer, corpus, questions, view.settings.passages)

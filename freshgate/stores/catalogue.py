@@ -15,6 +15,7 @@ WORDINGS_PREFIX = "wordings_"
 """Each encoder has a table of its own, so its vectors never meet another's."""
 _held: ContextVar[Lease | None] = ContextVar("catalogue lock", default=None)
 PINNED = "pinned"
+_EXPIRES = "expires:"
 
 
 def source_tag(source_id: str) -> str:
@@ -27,6 +28,11 @@ def intent_tag(intent_id: str) -> str:
 
 def class_tag(freshness_class: str) -> str:
     return f"class:{freshness_class}"
+
+
+def expired_by(tags: Iterable[str], now: float) -> bool:
+    """Whether a wording's own answer had ended by then."""
+    return any(tag.startswith(_EXPIRES) and int(tag.removeprefix(_EXPIRES)) <= now for tag in tags)
 
 
 class Catalogue:
@@ -102,6 +108,7 @@ def popularity_key(tenant: str) -> str:
 
 def _wording_row(wording: Wording, vector: Vector) -> Row[Wording]:
     tags = [intent_tag(wording.intent_id), *_tags(wording.answer)]
+    tags += [f"{_EXPIRES}{int(wording.answer.expires_at)}"] if wording.answer else []
     return Row(wording.key, wording, wording.audience_id, tags, vector=vector)
 
 

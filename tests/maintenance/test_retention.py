@@ -1,0 +1,34 @@
+import time
+
+import pytest
+
+from freshgate.maintenance.retention import TOMBSTONE_SECONDS, prune
+from freshgate.records.classes import DAY
+from freshgate.records.decisions import Admission
+from freshgate.stores.log import Collection, Log, Row
+
+
+@pytest.mark.parametrize(("name", "left"), [("notes", ["kept", "ranked"]), ("sources", ["gone", "kept", "ranked"])])
+async def test_superseded_rows_go_at_once_and_tombstones_after_two_days(apart, name, left):
+    notes, now = Collection(await Log.open(apart.database, name), "note", str), time.time()
+    await notes.write("acme", [Row("kept", "old"), Row("gone", "old"), Row("ranked", None, rank=7)])
+    await notes.write("acme", [Row("kept", "new"), Row("gone", None), Row("ranked", "a replay", rank=3)])
+    versions, table = await notes.versions("acme"), notes.log.table
+
+    assert await prune(apart, table, now) == 0, "a reader may still be on the older version"
+    assert await prune(apart, table, now, reader_seconds=0) == 3
+    assert await prune(apart, table, now + DAY, reader_seconds=0) == 0
+    assert await notes.versions("acme") == versions
+
+    await prune(apart, table, now + TOMBSTONE_SECONDS, reader_seconds=0)
+    assert await notes.versions("acme") == {key: versions[key] for key in left}
+    assert await notes.values("acme") == ["new"]
+
+
+async def test_the_log_is_kept_for_its_number_of_days(apart):
+    log, now = apart.recorder.admissions, time.time()
+    fields = {"tenant": "acme", "answer_id": "", "freshness_class": "faq", "stored": True}
+    await log.append([Admission(decision_id=str(days), at=now - days * DAY, **fields) for days in (29, 31)])
+
+    assert await prune(apart, log.table, now) == 1
+    assert [each.decision_id for each in await log.newest("true", 10)] == ["29"]
