@@ -3,12 +3,13 @@
 from litestar import post
 from msgspec.structs import replace
 
-from api.access import Http, asker, manager
+from api.access import Access, Http, asker, manager
 from api.routes.answers import AnswerRequest, to_request
 from api.routes.decisions import visible_decision
 from freshgate.errors import InvalidInputError
 from freshgate.explaining import Explained, explain
 from freshgate.names import PUBLIC, Label
+from freshgate.records.decisions import Decision
 
 
 class ExplainRequest(AnswerRequest, kw_only=True):
@@ -20,9 +21,13 @@ class ExplainRequest(AnswerRequest, kw_only=True):
 async def explain_question(request: Http, data: ExplainRequest) -> Explained:
     """Takes the body of `/v1/answers`. It calls no model and changes nothing. It takes a key with `manage`."""
     access = await manager(request, (await asker(request, data.tenant, create=False)).tenant)
+    like = await visible_decision(request, data.like_decision) if data.like_decision else None
+    return await explain_request(request, access, data, like)
+
+
+async def explain_request(request: Http, access: Access, data: AnswerRequest, like: Decision | None) -> Explained:
     asked = to_request(request, access, data)
-    if data.like_decision:
-        like = await visible_decision(request, data.like_decision)
+    if like:
         if like.tenant != access.tenant:
             raise InvalidInputError(f"that decision belongs to another tenant than {access.tenant}")
         if like.audience.tenant == PUBLIC:  # the lookup finds its own way there

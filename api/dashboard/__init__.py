@@ -1,0 +1,1 @@
+"""The dashboard: server-rendered pages with no script, and no request to any other host."""

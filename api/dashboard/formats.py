@@ -1,0 +1,42 @@
+"""How the pages write numbers, times and codes."""
+
+import time
+from collections.abc import Callable
+from urllib.parse import quote
+
+NOTHING = "–"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def share(value: float | None, places: int = 1) -> str:
+    return NOTHING if value is None else f"{value:.{places}%}"
+
+
+def money(dollars: float) -> str:
+    size = abs(dollars)
+    return f"{'−' * (dollars < 0)}${size:,.{0 if size >= 10_000 else 4 if 0 < size < 0.01 else 2}f}"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return NOTHING
+    if milliseconds >= 999.5:
+        return f"{milliseconds / 1000:,.1f} s"
+    return f"{milliseconds:.{0 if milliseconds >= 10 else 1}f} ms"
+
+
+def moment(seconds: float, pattern: str = "%d %b %H:%M") -> str:
+    return time.strftime(pattern, time.gmtime(seconds)).lstrip("0" if pattern.startswith("%d") else "")
+
+
+def words(code: object) -> str:
+    return str(code).replace("_", " ").capitalize()
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    **{each.__name__: each for each in (count, share, money, duration, moment, words)},
+    "segment": lambda text: quote(text, safe=""),
+}

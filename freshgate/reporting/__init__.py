@@ -1,0 +1,1 @@
+"""What the cache has done, from its logs: the figures behind the dashboard and the daily CSV."""
