@@ -47,6 +47,12 @@ class Spent(Struct, frozen=True, kw_only=True):
     """Calls that a cap prevented."""
 
 
+class Spending(Struct, frozen=True):
+    prices: Prices
+    caps: Caps
+    today: Spent
+
+
 _RESERVE = Script("""
 local calls, dollars = unpack(redis.call('HMGET', KEYS[1], 'calls', 'dollars'))
 calls, dollars = tonumber(calls or 0), tonumber(dollars or 0)
@@ -119,6 +125,11 @@ async def spent_today(services: Services, tenant: str) -> Spent:
         audits=int(audits),
         refused=int(refused),
     )
+
+
+async def spending_of(services: Services, tenant: str) -> Spending:
+    view = await services.tenants.view(tenant)
+    return Spending(prices_of(view), caps_of(view), await spent_today(services, tenant))
 
 
 def _key(tenant: str) -> str:

@@ -3,9 +3,9 @@
 from litestar import get, patch
 from msgspec import Struct
 
-from api.access import Access, Http, admin, manager
+from api.access import Http, admin, manager
 from freshgate.names import ALL_TENANTS
-from freshgate.spending import Caps, Prices, Spent, caps_of, prices_of, spent_today
+from freshgate.spending import Caps, Prices, Spending, spending_of
 
 SPENDING = "/v1/tenants/{tenant:str}/spending"
 
@@ -17,15 +17,9 @@ class SpendingChange(Struct, kw_only=True, forbid_unknown_fields=True):
     caps: Caps | None = None
 
 
-class Spending(Struct):
-    prices: Prices
-    caps: Caps
-    today: Spent
-
-
 @get(SPENDING, tags=["Settings"])
 async def get_spending(request: Http, tenant: str) -> Spending:
-    return await _spending(await manager(request, tenant, also=(ALL_TENANTS,)))
+    return await spending_of((await manager(request, tenant, also=(ALL_TENANTS,))).services, tenant)
 
 
 @patch(SPENDING, tags=["Settings"])
@@ -37,12 +31,7 @@ async def change_spending(request: Http, tenant: str, data: SpendingChange) -> S
         if record is not None:
             await access.services.tenants.change(tenant, kind, {"": record})
             await access.audit(f"spending.{kind}", detail=repr(record))
-    return await _spending(access)
-
-
-async def _spending(access: Access) -> Spending:
-    view = await access.services.tenants.view(access.tenant)
-    return Spending(prices_of(view), caps_of(view), await spent_today(access.services, access.tenant))
+    return await spending_of(access.services, tenant)
 
 
 ROUTES = [get_spending, change_spending]

@@ -17,19 +17,13 @@ from freshgate.reporting.selection import STEPS, Period, Selection
 from freshgate.reporting.sums import Latency, Sums
 from freshgate.reporting.tally import Tally
 from freshgate.services import Services
-from freshgate.spending import Caps, Prices, Spent, caps_of, prices_of, spent_today
+from freshgate.spending import Spending, prices_of, spending_of
 
 
 class Step(Struct, frozen=True):
     start: int
     figures: Figures
     latency: dict[Status, Latency]
-
-
-class Spending(Struct, frozen=True):
-    prices: Prices
-    caps: Caps
-    today: Spent
 
 
 class Overview(Struct, frozen=True, kw_only=True):
@@ -90,7 +84,6 @@ def _busiest_first(sums: Sums) -> dict[str, Figures]:
 
 
 async def _spending(services: Services, tenant: str) -> Spending | None:
-    view = await services.tenants.view(tenant)
     with suppress(UnavailableError):
-        return Spending(prices_of(view), caps_of(view), await spent_today(services, tenant))
+        return await spending_of(services, tenant)
     return None

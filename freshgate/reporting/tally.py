@@ -20,7 +20,7 @@ from freshgate.services import Services
 from freshgate.spending import prices_of
 
 MOST_TENANTS, MOST_LOCALES = 20_000, 200
-_COLUMNS = (
+COLUMNS = (
     *("at", "tenant", "locale", "route", "status", "reason", "gate_failure", "error", "milliseconds"),
     *("audience_id", "intent_id", "freshness_class", "coalesced", "model_called"),
     *("prompt_tokens", "completion_tokens", "reused_tokens", "reused_blocks"),
@@ -44,7 +44,7 @@ class Tally:
     async def of(cls, services: Services, selection: Selection) -> "Tally":
         tally = cls(services, selection)
         await services.recorder.flush()
-        async for rows in services.recorder.decisions.batches(selection.where(), _COLUMNS):
+        async for rows in services.recorder.decisions.batches(selection.where(), COLUMNS):
             if len(own := await tally.of_living_tenants(rows)):
                 await asyncio.to_thread(tally._add_decisions, own)
         tally._add_reports(await services.part(Reports).since(selection.tenant, selection.since))

@@ -14,10 +14,9 @@ from freshgate.generation.interface import Usage
 from freshgate.names import new_id
 from freshgate.records.answers import Audience
 from freshgate.records.decisions import Decision
-from freshgate.spending import Prices
 from tests.support.help_centre import PASSWORD, REFUND, rewordings, stock
 
-TENANT_PAGES = ("/try", "/intents", "/intents.csv", "/samples", "/rollouts")
+TENANT_PAGES = ("/try", "/intents", "/intents.csv", "/approvals", "/changes", "/samples", "/rollouts")
 
 
 @pytest.fixture
@@ -48,9 +47,9 @@ def rows_of(response):
     return list(csv.DictReader(io.StringIO(response.text)))
 
 
-async def test_after_known_traffic_the_counts_equal_the_clients(tenant, gateway, model, services):
+def test_after_known_traffic_the_counts_equal_the_clients(tenant, gateway, model):
     replies = stock(tenant, PASSWORD, REFUND)
-    await services.tenants.change(tenant.name, "prices", {"": Prices(per_call=0.4)})
+    tenant.call("PATCH", "spending", {"prices": {"per_call": 0.4}})
     replies += [tenant.ask(each) for each in (*[PASSWORD] * 3, *islice(rewordings(PASSWORD), 4), REFUND)]
     replies += [tenant.ask("My card is 4111 1111 1111 1111, is it on file?"), tenant.ask(PASSWORD, locale="en-GB")]
     tenant.put("article-1", "A refund goes back to the original card and takes nine working days.")
@@ -93,9 +92,8 @@ async def test_after_known_traffic_the_counts_equal_the_clients(tenant, gateway,
 
 
 async def test_dollars_follow_token_prices_and_are_net_of_audits_and_refreshes(tenant, services):
-    await services.tenants.view(tenant.name, create=True)
-    prices = Prices(per_million_prompt_tokens=1000, per_million_reused_tokens=100, per_million_completion_tokens=2000)
-    await services.tenants.change(tenant.name, "prices", {"": prices})
+    prices = {"prompt": 1000, "reused": 100, "completion": 2000}
+    tenant.call("PATCH", "spending", {"prices": {f"per_million_{kind}_tokens": prices[kind] for kind in prices}})
     audience, now = Audience(tenant=tenant.name, locale="en-US"), time.time()
 
     def decision(at=now, route="answers", **fields):
