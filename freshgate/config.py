@@ -69,6 +69,7 @@ class Limits(Section, frozen=True):
     outbox_length: Count = 100_000
     decision_days: Count = 30
     mirror_megabytes: Count = 512
+    index_cache_megabytes: Count = 768
     lookup_seconds: Seconds = 5.0
     """A lookup that takes longer becomes a model call."""
 

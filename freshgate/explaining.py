@@ -93,8 +93,10 @@ async def _add_evidence(services: Services, own: View, exchange: Exchange, expla
     if explained.shared:  # the wordings there may be another tenant's
         explained.match = replace(explained.match, wording="", reason="matched in the public cache", evidence={})
     else:
-        explained.nearest = tuple(_near(each, index.intents) for each in match.evidence.get("nearest", ()))
-    if (intent := index.intents.get(match.intent_id)) and intent.answer:
+        nearest = match.evidence.get("nearest", ())
+        intents = await index.intents(each["intent_id"] for each in nearest)
+        explained.nearest = tuple(_near(each, intents) for each in nearest)
+    if (intent := await index.intent(match.intent_id)) and intent.answer:
         explained.estimate = await _estimate(services, own, intent.answer.freshness_class, match, exchange.decision.at)
 
 

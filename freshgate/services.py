@@ -105,7 +105,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
             library=Library(sources, tenants, tokens, jobs, inference, settings.limits),
             corpora=Corpora(sources, inference, half_of_mirrors),
             catalogue=catalogue,
-            audiences=Audiences(catalogue, encoder.dimensions, half_of_mirrors),
+            audiences=Audiences(catalogue, half_of_mirrors),
             exact=ExactTier(redis),
             outbox=Outbox(redis, settings.limits.outbox_length),
             jobs=jobs,

@@ -95,7 +95,7 @@ async def _file(services: Services, began: View, batch: list[Draft], learned: Le
         wordings = []
         for draft, placement in zip(drafts, await place(services, view, index, drafts, vectors), strict=True):
             intent_id, at = placement.intent_id, draft.answer.created_at
-            if intent_id and intent_id not in index.intents and intent_id not in intents:
+            if intent_id and intent_id not in intents and not await index.intent(intent_id):
                 intents[intent_id] = Intent(
                     id=intent_id, audience=audience, canonical_question=draft.text, created_at=at
                 )

@@ -15,6 +15,7 @@ from freshgate.services import Services
 from freshgate.stores.lance import Database
 from freshgate.stores.leases import locked
 from freshgate.stores.redis_link import tenant_key
+from freshgate.stores.vector_index import ensure_vector_index
 
 FRAGMENTS = 32
 """Each fragment adds to every search, so a small table is compacted once it has this many."""
@@ -74,6 +75,7 @@ async def compact(table: Any, keep: Settled, index_from_rows: int = INDEX_FROM_R
         indexed = {column for index in await table.list_indices() for column in index.columns}
         for column in set(_INDEXED).intersection((await table.schema()).names) - indexed:
             await table.create_index(column, config=BTree())
+    await ensure_vector_index(table)
     return int(done.compaction.fragments_removed - done.compaction.fragments_added)
 
 

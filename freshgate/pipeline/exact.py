@@ -5,7 +5,7 @@ from freshgate.pipeline.gating import passes_gate
 from freshgate.records.answers import Answer, exact_key, wording_key
 from freshgate.services import Services
 from freshgate.sources.corpora import corpus_stamp
-from freshgate.stores.audiences import AudienceIndex
+from freshgate.stores.audience_index import AudienceIndex
 from freshgate.stores.exact import Entry
 from freshgate.stores.tokens import Tokens
 
@@ -30,7 +30,7 @@ async def from_redis(services: Services, exchange: Exchange, tokens: Tokens) -> 
 async def from_record(services: Services, exchange: Exchange, tokens: Tokens, index: AudienceIndex) -> Entry | None:
     """Finds what Redis has lost or outdated, and puts it back there."""
     known = await index.wording(wording_key(exchange.audience_id, exchange.normalised))
-    intent = index.intents.get(known.intent_id) if known else None
+    intent = await index.intent(known.intent_id) if known else None
     if known is None or intent is None:
         return None
     if intent.answer and (known.approved or intent.answer.normalised_question == exchange.normalised):

@@ -16,7 +16,7 @@ from freshgate.records.answers import Answer
 from freshgate.records.decisions import Rejection, Status, Withheld
 from freshgate.rules.stages import SEMANTIC_STAGES, withheld_for
 from freshgate.services import Services
-from freshgate.stores.audiences import AudienceIndex
+from freshgate.stores.audience_index import AudienceIndex
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ async def _semantic(services: Services, exchange: Exchange, index: AudienceIndex
     match = decision.match = await find_match(services, exchange, index)
     if match is None:
         return None
-    intent = index.intents.get(match.intent_id)
+    intent = await index.intent(match.intent_id)
     if not match.accepted or intent is None or intent.answer is None:
         detail = "nothing in the public cache matches" if exchange.view.tenant == PUBLIC else match.reason
         return None if decision.gate_failure else exchange.missed("no_match", detail)

@@ -9,7 +9,7 @@ from freshgate.matching.verdict import decide, weigh
 from freshgate.pipeline.exchange import Exchange
 from freshgate.records.decisions import Match
 from freshgate.services import Services
-from freshgate.stores.audiences import AudienceIndex
+from freshgate.stores.audience_index import AudienceIndex
 
 
 async def find_match(services: Services, exchange: Exchange, index: AudienceIndex) -> Match | None:
@@ -22,7 +22,7 @@ async def find_match(services: Services, exchange: Exchange, index: AudienceInde
     if evidence is None:
         return None
     best = evidence.best
-    intent = index.intents.get(best.intent_id)
+    intent = await index.intent(best.intent_id)
     if intent is None or intent.answer is None:
         reason = "the nearest intent has no answer"
         return Match(

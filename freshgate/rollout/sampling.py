@@ -68,7 +68,7 @@ async def _answer_of(services: Services, draft: Draft, match: Match) -> Answer |
     if view.tokens is None:
         return None
     index = await services.audiences.at(view.tenant, view.born, draft.audience.id, view.tokens)
-    return intent.answer if (intent := index.intents.get(match.intent_id)) else None
+    return intent.answer if (intent := await index.intent(match.intent_id)) else None
 
 
 def _sampled(draft: Draft, match: Match, agreement: Agreed, nearest: Answer | None) -> tuple[Sample, Texts]:

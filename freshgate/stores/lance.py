@@ -14,6 +14,7 @@ from freshgate.errors import SetupError, UnavailableError
 
 FORMAT_VERSION = 1
 _STAMP = b"freshgate.format"
+_METADATA_BYTES = 128 * 2**20
 _FAILURES = (OSError, RuntimeError, ValueError, pa.ArrowException)
 
 
@@ -36,9 +37,11 @@ class Database:
     async def open(cls, settings: Settings) -> "Database":
         # Stable row ids give each row the version of its commit, which survives compaction and orders every log.
         options = settings.lancedb.storage_options | {"new_table_enable_stable_row_ids": "true"}
+        cache_bytes = settings.limits.index_cache_megabytes * 2**20
+        session = lancedb.Session(index_cache_size_bytes=cache_bytes, metadata_cache_size_bytes=_METADATA_BYTES)
         try:
             connection = await lancedb.connect_async(
-                settings.lancedb_uri, storage_options=options, read_consistency_interval=timedelta(0)
+                settings.lancedb_uri, storage_options=options, read_consistency_interval=timedelta(0), session=session
             )
         except _FAILURES as error:
             raise SetupError(f"can't open LanceDB at {settings.lancedb_uri}: {error}") from error

@@ -4,6 +4,7 @@ A write appends a row, and a delete appends a tombstone, so any process may writ
 head is its row with the highest rank and, among those, the latest commit. `Maintain` drops the others.
 """
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -17,7 +18,9 @@ from freshgate.stores.lance import Database, one_of, quoted
 
 T = TypeVar("T")
 VERSION = "_row_created_at_version"
+_IDENTITY = ["tenant", "kind", "key"]
 _KEYS_PER_QUERY = 1000
+_ROWS_ON_THE_LOOP = 5000
 _SCHEMA = pa.schema(
     [
         ("tenant", pa.string()),
@@ -48,7 +51,7 @@ class Log:
     def __init__(self, database: Database, table: Any, dimensions: int) -> None:
         self.database = database
         self.table = table
-        self._dimensions = dimensions
+        self.dimensions = dimensions
 
     @classmethod
     async def open(cls, database: Database, name: str, dimensions: int = 0) -> "Log":
@@ -65,10 +68,10 @@ class Log:
             "rank": [row.rank for _, row in rows],
             "body": [None if row.value is None else msgspec.msgpack.encode(row.value) for _, row in rows],
         }
-        if self._dimensions:
+        if self.dimensions:
             columns["vector"] = [row.vector for _, row in rows]
         async with self.database.guarded():
-            result = await self.table.add(pa.table(columns, schema=_schema(self._dimensions)))
+            result = await self.table.add(pa.table(columns, schema=_schema(self.dimensions)))
         return int(result.version)
 
     async def select(self, where: str, columns: Sequence[str], *, patient: bool = False) -> Any:
@@ -78,14 +81,8 @@ class Log:
 
     async def heads(self, where: str, columns: Sequence[str], *, patient: bool = False) -> Any:
         """The head of each key among the matching rows, oldest first. `where` must match all of a key's newer rows."""
-        identity = ["tenant", "kind", "key"]
-        found = await self.select(where, [*identity, "rank", VERSION, *columns], patient=patient)
-        if found.num_rows < 2:
-            return found
-        order = np.lexsort((found[VERSION].to_numpy(), found["rank"].to_numpy()))
-        ranked = found.select(identity).take(order).append_column("place", pa.array(np.arange(len(order))))
-        last = ranked.group_by(identity, use_threads=False).aggregate([("place", "max")])["place_max"].to_numpy()
-        return found.take(order[np.sort(last)])
+        found = await self.select(where, [*_IDENTITY, "rank", VERSION, *columns], patient=patient)
+        return _heads(found) if found.num_rows < _ROWS_ON_THE_LOOP else await asyncio.to_thread(_heads, found)
 
 
 class Collection(Generic[T]):
@@ -146,7 +143,7 @@ class Collection(Generic[T]):
 
     async def _read(self, where: str, with_vectors: bool) -> list[Row[T]]:
         found = await self.log.heads(where, ["part", "tags", "body", *(["vector"] if with_vectors else [])])
-        vectors = _matrix(found["vector"]) if with_vectors else [None] * found.num_rows
+        vectors = matrix(found["vector"]) if with_vectors else [None] * found.num_rows
         columns = (found[name].to_pylist() for name in ("key", "body", "part", "tags", "rank", VERSION))
         return [
             Row(key, None if body is None else self.decode(body), part, tags, rank, vector, version)
@@ -154,11 +151,20 @@ class Collection(Generic[T]):
         ]
 
 
+def _heads(found: Any) -> Any:
+    if found.num_rows < 2:
+        return found
+    order = np.lexsort((found[VERSION].to_numpy(), found["rank"].to_numpy()))
+    ranked = found.select(_IDENTITY).take(order).append_column("place", pa.array(np.arange(len(order))))
+    last = ranked.group_by(_IDENTITY, use_threads=False).aggregate([("place", "max")])["place_max"].to_numpy()
+    return found.take(order[np.sort(last)])
+
+
 def _schema(dimensions: int) -> Any:
     return _SCHEMA.append(pa.field("vector", pa.list_(pa.float32(), dimensions))) if dimensions else _SCHEMA
 
 
-def _matrix(column: Any) -> Any:
+def matrix(column: Any) -> Any:
     """A tombstone's row in it means nothing."""
     lists = column.combine_chunks()
     size = lists.type.list_size

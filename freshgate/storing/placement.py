@@ -11,11 +11,12 @@ from freshgate.matching.calibration import SURPRISE
 from freshgate.matching.observations import NO_INTENT, Observation
 from freshgate.models.vectors import Vector
 from freshgate.names import new_id
-from freshgate.records.answers import Wording, wording_key
+from freshgate.records.answers import Intent, Wording, wording_key
 from freshgate.records.decisions import Draft
 from freshgate.rollout.sampling import Compared, take_samples
 from freshgate.services import Services
-from freshgate.stores.audiences import AudienceIndex, Known
+from freshgate.stores.audience_index import AudienceIndex
+from freshgate.stores.neighbours import Known
 
 
 class Placement(Struct, frozen=True, kw_only=True):
@@ -49,8 +50,9 @@ async def place(
         note.observation(new_id(), draft.text, vector, NO_INTENT, draft.caller)
         for draft, note, vector in zip(drafts, notes, vectors, strict=True)
     ]
-    nearby = [observation_of(wording, vector) for wording, vector in stored if wording.intent_id in index.intents]
-    nearby += await _renewed(services, view, index, {seen.intent for seen in nearby})
+    existing = await index.intents({wording.intent_id for wording in wordings.values()})
+    nearby = [observation_of(wording, vector) for wording, vector in stored if wording.intent_id in existing]
+    nearby += await _renewed(services, view, [existing[intent_id] for intent_id in sorted(existing)])
     # A wording keeps its intent, whatever its answer has become. Only the others are placed by their answers.
     intents = {key: wordings[key].intent_id for key in keys if key in wordings and wordings[key].intent_id}
     intents |= {key: draft.intent_id for draft, key in zip(drafts, keys, strict=True) if draft.intent_id}
@@ -89,8 +91,7 @@ def _first_note(wording: Wording | None, fresh: Note) -> Note:
     return first if wording and (first := note_on(wording)).answer else fresh
 
 
-async def _renewed(services: Services, view: View, index: AudienceIndex, intent_ids: set[str]) -> list[Observation]:
-    intents = [index.intents[intent_id] for intent_id in sorted(intent_ids)]
+async def _renewed(services: Services, view: View, intents: list[Intent]) -> list[Observation]:
     keys = [wording_key(each.audience.id, each.answer.normalised_question) for each in intents if each.answer]
     rows = await services.catalogue.wordings.rows(view.tenant, keys=keys)
     return await services.part(Profiler).stand_ins(intents, (row.value for row in rows if row.value))
@@ -99,7 +100,7 @@ async def _renewed(services: Services, view: View, index: AudienceIndex, intent_
 async def _may_lead(index: AudienceIndex, draft: Draft, intent_id: str, near: list[Known]) -> bool:
     """A caller's answer takes over an intent only if that caller's own answer led it, or if the question is one that
     another caller's wording vouches for. So nobody's wordings can carry their own answer into another's intent."""
-    intent = index.intents.get(intent_id)
+    intent = await index.intent(intent_id)
     if draft.intent_id or not draft.caller or intent is None or intent.answer is None:
         return True
     leader = await index.wording(wording_key(intent.audience.id, intent.answer.normalised_question))
@@ -118,7 +119,7 @@ async def _agreement(
         return None
     if by_answer and seen.intent == withheld.intent_id:
         return "agrees"
-    intent = index.intents.get(withheld.intent_id)
+    intent = await index.intent(withheld.intent_id)
     if intent is None or intent.answer is None or intent.answer.answer_id != withheld.answer_id:
         return "unsure"
     return agree(seen, await profiler.stand_in(intent, intent.answer), agreement)

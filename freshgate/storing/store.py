@@ -106,7 +106,7 @@ class _Batch:
             intent_id = known.intent_id if known and approved else placement.intent_id
             answer = None
             if draft.answer.answer_type != "refusal":
-                before = self._intents.get(intent_id) or index.intents.get(intent_id)
+                before = self._intents.get(intent_id) or await index.intent(intent_id)
                 intent = before or _founded(intent_id, draft)
                 outcome = await succeed(services, view, intent, draft, placement.may_lead)
                 self._successions.append(outcome)

@@ -1,0 +1,22 @@
+"""Runs one measurement on a gateway of its own. DATA is a folder with questions.csv and helpdesk.jsonl."""
+
+import importlib
+from pathlib import Path
+
+import click
+import uvloop
+
+from benchmarks.serving.rig import running_rig
+
+
+@click.command(help=__doc__)
+@click.argument("measurement", type=click.Choice(["exact", "semantic", "wordings", "tenants", "storing"]))
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+def main(measurement: str, data: Path) -> None:
+    module = importlib.import_module(f"benchmarks.serving.{measurement}")
+    with running_rig(data, **getattr(module, "VARIABLES", {})) as rig:
+        uvloop.run(module.measure(rig))
+
+
+if __name__ == "__main__":
+    main()

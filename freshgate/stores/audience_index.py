@@ -1,0 +1,148 @@
+"""One audience's intents and wordings, as a lookup reads them."""
+
+import asyncio
+from collections.abc import Iterable, MutableMapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from cachetools import LRUCache
+
+from freshgate.models.vectors import Vector
+from freshgate.records.answers import Intent, Wording
+from freshgate.stores import vector_index
+from freshgate.stores.catalogue import Catalogue
+from freshgate.stores.log import VERSION, Row, matrix
+from freshgate.stores.neighbours import Known, Neighbours, WordingMatrix, nearest_among
+
+_BYTES_PER_INTENT = 3000
+_CACHED_INTENTS = 10_000
+_KEY_BYTES = 12
+_SPARE_NEIGHBOURS = 8
+
+
+class AudienceIndex:
+    """Holds the whole audience in process. It changes in place, on the event loop and between awaits only."""
+
+    def __init__(self, catalogue: Catalogue, tenant: str, audience_id: str) -> None:
+        self.mirrored = WordingMatrix(catalogue.wordings.log.dimensions)
+        self._catalogue = catalogue
+        self._tenant = tenant
+        self._audience_id = audience_id
+        self._intents: MutableMapping[str, Row[Intent]] = {}
+        self._intents_version = 0
+        self._wordings_version = 0
+
+    def __len__(self) -> int:
+        return len(self.mirrored)
+
+    @property
+    def size_bytes(self) -> int:
+        return self.mirrored.size_bytes + (len(self._intents) + 1) * _BYTES_PER_INTENT
+
+    async def wording(self, key: str) -> Known | None:
+        return self.mirrored.get(key)
+
+    async def nearest(self, question: Vector, count: int) -> Neighbours:
+        return self.mirrored.nearest(question, count)
+
+    async def intent(self, intent_id: str) -> Intent | None:
+        return (await self.intents([intent_id])).get(intent_id)
+
+    async def intents(self, ids: Iterable[str]) -> dict[str, Intent]:
+        """Those of them that exist."""
+        return {row.key: row.value for row in map(self._intents.get, ids) if row and row.value}
+
+    async def advance(self) -> None:
+        """Reads what was committed since the last call."""
+        # Intents are written first and read last, so no wording arrives ahead of its intent.
+        catalogue, tenant, part = self._catalogue, self._tenant, self._audience_id
+        wordings = await catalogue.wordings.rows(tenant, part=part, after=self._wordings_version, vectors=True)
+        for intent in await catalogue.intents.rows(tenant, part=part, after=self._intents_version):
+            self._intents_version = max(self._intents_version, intent.version)
+            self._intents[intent.key] = intent
+        for row in wordings:
+            self._wordings_version = max(self._wordings_version, row.version)
+            self._apply(row)
+
+    def _apply(self, row: Row[Wording]) -> None:
+        if row.value is None or row.vector is None:
+            self.mirrored.drop(row.key)
+        else:
+            self.mirrored.put(Known.of(row.key, row.value), row.vector)
+
+
+class LargeAudienceIndex(AudienceIndex):
+    """Leaves older wordings to LanceDB's index, and holds only their keys, the newer wordings, and intents in use."""
+
+    def __init__(self, catalogue: Catalogue, tenant: str, audience_id: str) -> None:
+        super().__init__(catalogue, tenant, audience_id)
+        self._intents = LRUCache(_CACHED_INTENTS)
+        self._older = np.zeros(0, f"S{_KEY_BYTES}")
+        self._rewritten: set[str] = set()
+
+    async def begin(self, unindexed: int) -> None:
+        """The table's newest `unindexed` rows aren't in its index yet, so `advance` will mirror that many."""
+        wordings = self._catalogue.wordings
+        async with wordings.log.database.guarded():
+            self._intents_version = await self._catalogue.intents.log.table.version()
+        heads = await wordings.log.heads(wordings.where(self._tenant, self._audience_id), ["tags"], patient=True)
+        versions = np.sort(heads[VERSION].to_numpy())
+        if unindexed < len(versions):
+            self._wordings_version = int(versions[-unindexed] - 1 if unindexed else versions[-1])
+        self._older = await asyncio.to_thread(_live_keys, heads, self._wordings_version)
+
+    def __len__(self) -> int:
+        return len(self.mirrored) + len(self._older)
+
+    @property
+    def size_bytes(self) -> int:
+        return super().size_bytes + self._older.nbytes
+
+    async def wording(self, key: str) -> Known | None:
+        if not self._is_older(key):
+            return self.mirrored.get(key)
+        wording = await self._catalogue.wordings.get(self._tenant, key)
+        return wording and Known.of(key, wording)
+
+    async def nearest(self, question: Vector, count: int) -> Neighbours:
+        wordings = self._catalogue.wordings
+        async with wordings.log.database.guarded():
+            found = await vector_index.search(
+                wordings.log.table, self._audience_id, question, count + _SPARE_NEIGHBOURS
+            )
+        bodies, heads = found["body"].to_pylist(), {}
+        for place in np.argsort(found["_rowid"].to_numpy()):  # row ids rise with commits, so a key's head comes last
+            wording = wordings.decode(bodies[place])
+            if self._is_older(key := wording.key):
+                heads[key] = Known.of(key, wording), place
+        newer = self.mirrored.nearest(question, count)
+        vectors = np.concatenate([newer.vectors, matrix(found["vector"])[[place for _, place in heads.values()]]])
+        return nearest_among(newer.wordings + [known for known, _ in heads.values()], vectors, question, count)
+
+    async def intents(self, ids: Iterable[str]) -> dict[str, Intent]:
+        rows = {intent_id: self._intents.get(intent_id) for intent_id in ids if intent_id}
+        absent = [intent_id for intent_id, row in rows.items() if row is None]
+        for row in await self._catalogue.intents.rows(self._tenant, part=self._audience_id, keys=absent):
+            cached = self._intents.get(row.key)  # `advance` may have run meanwhile
+            rows[row.key] = self._intents[row.key] = cached if cached and cached.version > row.version else row
+        return {row.key: row.value for row in rows.values() if row and row.value}
+
+    def _apply(self, row: Row[Wording]) -> None:
+        super()._apply(row)
+        self._rewritten.add(row.key)
+
+    def _is_older(self, key: str) -> bool:
+        short = key[:_KEY_BYTES].encode()
+        place = self._older.searchsorted(short)
+        return key not in self._rewritten and bool(place < len(self._older) and self._older[place] == short)
+
+
+def _live_keys(heads: Any, up_to_version: int) -> Any:
+    """Sorted. A tombstone is told by its lack of tags, which spares reading the records."""
+    live = heads.filter(
+        pc.and_(pc.greater(pc.list_value_length(heads["tags"]), 0), pc.less_equal(heads[VERSION], up_to_version))
+    )
+    short = pc.utf8_slice_codeunits(live["key"], 0, _KEY_BYTES).cast(pa.binary(_KEY_BYTES)).combine_chunks()
+    return np.sort(np.frombuffer(short.buffers()[1] or b"", f"S{_KEY_BYTES}", len(short)))

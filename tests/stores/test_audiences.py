@@ -1,0 +1,100 @@
+"""An audience reads the same whether it is mirrored whole or searched through LanceDB's index."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from freshgate.records.answers import Audience, Intent, Wording
+from freshgate.stores.audience_index import LargeAudienceIndex
+from freshgate.stores.audiences import Audiences
+from freshgate.stores.catalogue import Catalogue
+from freshgate.stores.log import Log, Row
+from freshgate.stores.vector_index import ensure_vector_index, unindexed_rows
+
+COUNT, DIMENSIONS = 600, 32
+VECTORS = np.random.default_rng(0).normal(size=(COUNT + 1, DIMENSIONS)).astype(np.float32)
+VECTORS /= np.linalg.norm(VECTORS, axis=1, keepdims=True)
+
+
+class Shelf:
+    def __init__(self, services, catalogue, tenant):
+        self.tokens, self.catalogue, self.tenant = services.tokens, catalogue, tenant
+        self.audience = Audience(tenant=tenant, locale="en-US")
+        self.audiences = Audiences(catalogue, megabytes=64, large_from=COUNT // 2)
+
+    def wording(self, number, intent_id="first"):
+        text = f"question {number}"
+        return Wording(audience_id=self.audience.id, intent_id=intent_id, text=text, normalised=text, created_at=0)
+
+    def intent(self, intent_id):
+        return Intent(id=intent_id, audience=self.audience, canonical_question=intent_id, created_at=0)
+
+    async def write(self, numbers, intent_id="first"):
+        wordings = [(self.wording(number, intent_id), VECTORS[number]) for number in numbers]
+        await self.catalogue.write(self.tenant, [self.intent(intent_id)], wordings)
+
+    async def index(self):
+        return await self.audiences.at(self.tenant, 0, self.audience.id, await self.tokens.read(self.tenant))
+
+    async def nearest(self, number, count=1):
+        found = await (await self.index()).nearest(VECTORS[number], count)
+        return [(known.text, known.intent_id) for known in found.wordings]
+
+
+@pytest.fixture(params=["mirrored", "indexed"])
+async def shelf(request, services, database, tenant):
+    intents, wordings = await Log.open(database, "intents"), await Log.open(database, "wordings", DIMENSIONS)
+    catalogue = Catalogue(intents, wordings, services.redis, services.tokens)
+    shelf = Shelf(services, catalogue, tenant.name)
+    await shelf.write(range(COUNT))
+    await Shelf(services, catalogue, f"{tenant.name}-other").write(range(COUNT + 1), "foreign")
+    if request.param == "indexed":
+        await ensure_vector_index(wordings.table, from_rows=COUNT)
+    assert isinstance(await shelf.index(), LargeAudienceIndex) == (request.param == "indexed")
+    return shelf
+
+
+async def test_the_nearest_come_first_and_from_this_audience_alone(shelf):
+    found = await shelf.nearest(COUNT, 5)
+    best = np.argsort(-VECTORS[:COUNT] @ VECTORS[COUNT])[0]
+    assert found[0] == (f"question {best}", "first")
+    assert {intent_id for _, intent_id in found} == {"first"}
+    index = await shelf.index()
+    assert (await index.wording(shelf.wording(7).key)).text == "question 7"
+    assert await index.wording(shelf.wording(COUNT).key) is None
+    assert await index.intents(["first", "foreign", ""]) == {"first": shelf.intent("first")}
+
+
+@pytest.mark.parametrize("then", ["at once", "in a new process", "after compaction"])
+async def test_added_moved_and_removed_wordings_show(shelf, services, then):
+    assert await (await shelf.index()).intent("first")
+    await shelf.write([3, COUNT], "second")
+    await shelf.catalogue.write(shelf.tenant, [replace(shelf.intent("first"), pinned=True)])
+    await shelf.catalogue.remove(shelf.tenant, wordings=[shelf.wording(4)])
+    if then == "after compaction":
+        await shelf.catalogue.wordings.log.table.optimize(cleanup_older_than=timedelta(0))
+        assert not await unindexed_rows(shelf.catalogue.wordings.log.table)
+    if then != "at once":
+        shelf = Shelf(services, shelf.catalogue, shelf.tenant)
+    assert await shelf.nearest(COUNT) == [(f"question {COUNT}", "second")]
+    assert [each for each in await shelf.nearest(3, 5) if each[0] == "question 3"] == [("question 3", "second")]
+    assert await shelf.nearest(4) != [("question 4", "first")]
+    index = await shelf.index()
+    assert await index.wording(shelf.wording(4).key) is None
+    assert (await index.intent("first")).pinned
+
+
+async def test_an_outgrown_vector_index_is_trained_anew(database):
+    log = await Log.open(database, "wordings", DIMENSIONS)
+
+    async def names_after(rows):
+        await log.append("t", [("wording", Row(str(n), 1, "part", vector=VECTORS[n % COUNT])) for n in range(rows)])
+        await ensure_vector_index(log.table, from_rows=300)
+        return [index.name for index in await log.table.list_indices() if index.columns == ["vector"]]
+
+    assert await names_after(200) == []
+    assert await names_after(200) == ["vectors_16"]
+    assert await names_after(50) == ["vectors_16"]
+    assert await names_after(600) == ["vectors_32"]
