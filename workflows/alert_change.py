@@ -1,6 +1,7 @@
 """`AlertChange`: delivers a material change to the tenant's webhook, and keeps trying for a day."""
 
 from datetime import timedelta
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -8,7 +9,7 @@ from temporalio.common import RetryPolicy
 from activities.reviewing import AnswerRef, ReviewActivities
 from workflows.options import STEP
 
-_PATIENT = STEP | {
+_PATIENT: dict[str, Any] = STEP | {
     "schedule_to_close_timeout": timedelta(days=1),
     "retry_policy": RetryPolicy(maximum_interval=timedelta(minutes=30)),
 }

@@ -31,8 +31,8 @@ def charts_of(overview: Overview) -> dict[str, Chart]:
 
     def latency(percentile: str) -> Series:
         return {
-            name: (tone, [getattr(step.latency[status], percentile) for step in timeline])
-            for name, tone, status in (("Exact", "exact", "exact_hit"), ("Semantic", "semantic", "semantic_hit"))
+            "Exact": ("exact", [getattr(step.latency["exact_hit"], percentile) for step in timeline]),
+            "Semantic": ("semantic", [getattr(step.latency["semantic_hit"], percentile) for step in timeline]),
         }
 
     requests: Series = {

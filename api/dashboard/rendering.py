@@ -45,7 +45,7 @@ def render(template: str, status: int = 200, **context: object) -> Page:
     return Response(html, status_code=status, media_type="text/html", headers=_HEADERS | challenge)
 
 
-def page(template: str, visit: Visit, **context: object) -> Page:
+def page(template: str, visit: Visit, **context: Any) -> Page:
     """A page inside the navigation."""
     temporal = visit.services.settings.temporal
     workflows = temporal.ui_url and f"{temporal.ui_url.rstrip('/')}/namespaces/{quote(temporal.namespace)}/workflows"

@@ -38,7 +38,7 @@ async def faults(
         route="refresh", audience=intent.audience, question=question, model=model, prompt_version=prompt_version
     )
     checks = (
-        await check_sources(services, view, answer, like and question),
+        await check_sources(services, view, answer, question if like else None),
         *check_contract(answer, request, view.settings, view.control.rules.blocking(answer, intent.id), time.time()),
     )
     return {check.name: check.detail for check in checks if not check.passed}

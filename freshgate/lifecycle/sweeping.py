@@ -79,7 +79,7 @@ async def _evict(services: Services, tenant: str, intent_ids: list[str], keys: l
         found = await catalogue.intents_of(tenant, intent_ids)
         intents = [new for old in found if (new := _without_proposal(_marked(old, stale), stale)) != old]
         placed = await catalogue.wordings_with_vectors(tenant, keys)
-        wordings = [(new, vector) for old, vector in placed if (new := _marked(old, stale)) != old]
+        wordings = [(marked, vector) for was, vector in placed if (marked := _marked(was, stale)) != was]
         await catalogue.write(tenant, intents, wordings)
         await close_outdated(services, tenant, intents)
     answers = [(each.audience.id, each.answer) for each in found] + [(w.audience_id, w.answer) for w, _ in placed]

@@ -1,7 +1,7 @@
 """What splits a tenant's cache into audiences, each of which has to learn every answer for itself."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -52,5 +52,5 @@ def split_of(tenant: str, asked: list[Audience]) -> Split:
     return Split(tenant=tenant, requests=len(asked), audiences=len(audiences), causes=causes)
 
 
-def _distinct(audiences: Iterable[dict[str, object]]) -> int:
+def _distinct(audiences: Iterable[Mapping[str, object]]) -> int:
     return len({frozenset(each.items()) for each in audiences})

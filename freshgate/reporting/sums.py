@@ -27,7 +27,7 @@ class Sums:
     def __init__(self, most: int) -> None:
         self._most = most
         self._places: dict[Any, int] = {}
-        self._sums: dict[str, NDArray[np.float64]] = {}
+        self._sums: dict[str, NDArray[Any]] = {}
 
     def add(self, column: Any, shares: Mapping[str, NDArray[Any]]) -> None:
         values, codes = coded(column)

@@ -104,7 +104,7 @@ class LargeAudienceIndex(AudienceIndex):
         if not self._is_older(key):
             return self.mirrored.get(key)
         wording = await self._catalogue.wordings.get(self._tenant, key)
-        return wording and Known.of(key, wording)
+        return Known.of(key, wording) if wording else None
 
     async def nearest(self, question: Vector, count: int) -> Neighbours:
         wordings = self._catalogue.wordings

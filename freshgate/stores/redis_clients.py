@@ -57,12 +57,13 @@ def open_client(settings: RedisSettings) -> Any:
 
 def _cluster(url: SplitResult, options: dict[str, Any], deadline_seconds: float) -> RedisCluster:
     # The client looks for a new primary only after a timeout of its own, so that must come before our deadline.
-    timeouts = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), deadline_seconds * 0.4)
+    timeouts: dict[str, Any] = dict.fromkeys(("socket_timeout", "socket_connect_timeout"), deadline_seconds * 0.4)
+    options = options | timeouts | _url_options(url, url.path) | {"max_connections": 2 * CONNECTIONS}
     return RedisCluster(
         startup_nodes=[ClusterNode(host, port) for host, port in _hosts(url, 6379)],
         require_full_coverage=False,
         dynamic_startup_nodes=False,
-        **(options | timeouts | _url_options(url, url.path) | {"max_connections": 2 * CONNECTIONS}),
+        **options,
     )
 
 

@@ -1,5 +1,6 @@
 """`freshgate warm-start`."""
 
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,10 +46,10 @@ def command(
     rows, skipped = _usable(read, log_tenant or tenant)
     audience: dict[str, Any] = {name: value for name, value in (("locale", locale), ("user_scope", scopes)) if value}
     if chat or chat_model:
-        example = _example(chat) | ({"model": chat_model} if chat_model else {})
+        example: dict[str, Any] = _example(chat) | ({"model": chat_model} if chat_model else {})
         audience = {"chat": example | {"freshgate": (example.get("freshgate") or {}) | audience}}
     client, totals = Client.find(), Counter[str]()
-    with click.progressbar(list(batches(rows)), label="Learning", file=click.get_text_stream("stderr")) as progress:
+    with click.progressbar(list(batches(rows)), label="Learning", file=sys.stderr) as progress:
         for batch in progress:
             learned = client.call("POST", tenant_path(tenant, "warm-start"), {"requests": batch, **audience})
             skipped.update(learned.pop("skipped"))
