@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from hashlib import sha256
 
 import msgspec
 from itsdangerous import BadData, URLSafeTimedSerializer
@@ -60,4 +61,4 @@ def _ended_key(token: str) -> str:
 
 
 def _signer(services: Services) -> URLSafeTimedSerializer:
-    return URLSafeTimedSerializer(services.secret, salt="dashboard session", signer_kwargs={"digest_method": "sha256"})
+    return URLSafeTimedSerializer(services.secret, salt="dashboard session", signer_kwargs={"digest_method": sha256})

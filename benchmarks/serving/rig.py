@@ -16,6 +16,8 @@ from tests.support.gateway import Gateway, running_gateway
 from tests.support.scripted_model import ScriptedModel, prompt_text
 
 REFUSAL = "I don't know."
+ASIDE = " ... "
+"""What stands before it in a question makes a new wording, and has no bearing on the answer."""
 
 
 class Desk:
@@ -29,7 +31,7 @@ class Desk:
 
     def reply(self, body: dict[str, Any]) -> str:
         passages, _, question = prompt_text(body).rpartition("Question: ")
-        article = self.articles.get(self._intents.get(question, ""))
+        article = self.articles.get(self._intents.get(question.rpartition(ASIDE)[2], ""))
         if article is None or article.lead not in passages:
             return REFUSAL
         return " ".join(map(self._random.choice, article.answer)).replace("{fact}", article.facts[0])
@@ -46,8 +48,11 @@ class Rig:
     async def tenant(self, name: str, articles: Sequence[Article] | None = None) -> str:
         """Creates a tenant with the articles, or all of them, and returns an ordinary key."""
         tenant = self.gateway.tenant(name)
-        for number, article in enumerate(self.desk.articles.values() if articles is None else articles):
-            await asyncio.to_thread(tenant.put, f"article-{number}", article_text(article))
+        events = [
+            {"id": f"article-{number}", "text": article_text(article), "freshness_class": "faq"}
+            for number, article in enumerate(self.desk.articles.values() if articles is None else articles)
+        ]
+        await asyncio.to_thread(tenant.call, "POST", "source-events", {"events": events})
         return str(tenant.new_key())
 
     async def ask_all(self, key: str, questions: Sequence[Question], connections: int = 1) -> list[Reply]:
@@ -75,6 +80,10 @@ class Rig:
 
 def ask(key: str, query: str, **fields: Any) -> bytes:
     return post("/v1/answers", key, {"query": query, **fields})
+
+
+def look_up(key: str, query: str) -> bytes:
+    return post("/v1/lookup", key, {"query": query})
 
 
 @contextmanager

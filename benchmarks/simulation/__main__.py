@@ -26,8 +26,7 @@ REPORTS = {
 @click.option("--seed", "seeds", multiple=True, type=int, default=[0], help="May be given several times.")
 @click.option("--chart", type=click.Path(dir_okay=False, path_type=Path), help="Where `peers` draws its SVG.")
 def main(folder: Path, names: tuple[str, ...], seeds: tuple[int, ...], chart: Path | None) -> None:
-    """FOLDER holds questions.csv, helpdesk.jsonl and pairs.jsonl. `peers` needs gptcache, faiss-cpu, sqlalchemy
-    and, for the chart, matplotlib."""
+    """FOLDER holds questions.csv, helpdesk.jsonl and pairs.jsonl. `peers` needs the `benchmarks` extra."""
     known = REPORTS | {"peers": partial(peers.report, chart=chart)}
     for name in names:
         for seed in seeds:

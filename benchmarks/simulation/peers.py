@@ -1,11 +1,11 @@
 """Savings against errors: three budgets, beside fixed thresholds and GPTCache on the same questions and vectors."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.gptcache_peer import DEFAULT_THRESHOLD, gptcache
 from benchmarks.simulation.chart import draw
 from benchmarks.simulation.helpdesk import Question, read_questions
 from benchmarks.simulation.reports import HEADINGS, cells
@@ -14,8 +14,7 @@ from freshgate.matching.replay import Outcome
 
 BUDGETS = (0.005, 0.01, 0.03)
 COSINES = (0.98, 0.95, 0.92, 0.9, 0.86, 0.8)
-GPTCACHE_THRESHOLDS = (0.975, 0.95, 0.8)
-"""The last is its default."""
+GPTCACHE_THRESHOLDS = (0.975, 0.95, DEFAULT_THRESHOLD)
 
 
 def report(bench: Bench, seed: int, chart: Path | None) -> Table:
@@ -53,28 +52,11 @@ def _threshold(bench: Bench, questions: Sequence[Question], cosine: float) -> li
 
 
 def _gptcache(bench: Bench, questions: Sequence[Question], threshold: float) -> list[Outcome[Question]]:
-    """Its documented set-up for similarity search, with FAISS and SQLite, and room for every question."""
-    from gptcache import Cache, Config
-    from gptcache.adapter.api import get, put
-    from gptcache.manager import CacheBase, VectorBase, get_data_manager
-    from gptcache.processor.pre import get_prompt
-    from gptcache.similarity_evaluation.distance import SearchDistanceEvaluation
-
-    outcomes, cache = [], Cache()
-    dimensions = bench.encoder.encode([each.question for each in questions]).shape[1]
-    with tempfile.TemporaryDirectory() as folder:
-        index = VectorBase("faiss", dimension=dimensions, index_path=f"{folder}/index")
-        cache.init(
-            pre_embedding_func=get_prompt,
-            embedding_func=lambda text, **_: bench.encoder.encode([text])[0],
-            data_manager=get_data_manager(CacheBase("sqlite", sql_url="sqlite://"), index, max_size=len(questions)),
-            similarity_evaluation=SearchDistanceEvaluation(),
-            config=Config(similarity_threshold=threshold, auto_flush=len(questions), disable_report=True),
-        )
+    outcomes = []
+    with gptcache(lambda text: bench.encoder.encode([text])[0], len(questions), threshold) as cache:
         for row, each in enumerate(questions):
-            found = get(each.question, cache_obj=cache)
+            found = cache.get(each.question)
             if found is None and each.intent:
-                put(each.question, str(row), cache_obj=cache)
+                cache.put(each.question, str(row))
             outcomes.append(Outcome(each, "semantic_hit", questions[int(found)]) if found else Outcome(each, "miss"))
-        cache.data_manager.close = lambda: None  # it would write its index into the deleted folder at exit
     return outcomes
