@@ -1,5 +1,6 @@
 """LanceDB's files, in a folder or a bucket."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +25,8 @@ def open_objects(uri: str, storage_options: dict[str, str]) -> ObjectStore:
     """Takes the options and `AWS_*` variables that LanceDB takes, since both are built on one storage library."""
     if is_local(uri):
         return LocalStore(Path(uri), mkdir=True)
-    client: Any = {name: value for name, value in storage_options.items() if name in _CLIENT_OPTIONS}
+    variables = {name.removeprefix("AWS_").lower(): os.environ[name] for name in os.environ if name.startswith("AWS_")}
+    client: Any = {name: value for name, value in (variables | storage_options).items() if name in _CLIENT_OPTIONS}
     config: Any = {name: value for name, value in storage_options.items() if name not in _CLIENT_OPTIONS}
     store: ObjectStore = from_url(uri, config=config, client_options=client)
     return store

@@ -83,7 +83,7 @@ def _yaml_records(text: str) -> Iterator[_Record]:
     except (yaml.YAMLError, RecursionError) as error:
         raise InvalidInputError(f"the file is not valid YAML: {' '.join(str(error).split())[:300]}") from error
     top = _mapping(root) if isinstance(root, yaml.MappingNode) else {}
-    if not isinstance(intents := top.get("intents"), yaml.SequenceNode):
+    if not isinstance(intents := top.get("intents", root), yaml.SequenceNode):
         raise InvalidInputError("the YAML must hold `format_version: 1` and a list under `intents`")
     if _STAMP in top:
         _check_stamp(top[_STAMP].value)

@@ -106,13 +106,16 @@ def _merges(similar: Vector, questions: Vector) -> list[_Merge]:
 
 
 def _cut(merges: list[_Merge]) -> float:
-    """Each merge votes by its questions. The cut is the highest that has about all the support there is."""
+    """Each merge votes by its questions. The cut is the highest that has about all the support there is, moved into
+    the gap below it, so that the last good merges aren't in doubt where no other comes near them."""
     tested = [merge for merge in merges if merge.weight and LOWEST_CUT <= merge.height < CAUTIOUS_CUT]
     votes = (min(merge.weight, _WELL_TESTED) * np.clip(1 - merge.apartness, -2, 1.5) for merge in tested)
     support = np.cumsum([0, *votes])
     if support.max() < _LEAST_SUPPORT:
         return CAUTIOUS_CUT
-    return tested[int(np.argmax(support >= support.max() - 1)) - 1].height
+    last = tested[int(np.argmax(support >= support.max() - 1)) - 1].height
+    following = next((merge.height for merge in merges if merge.height < last), last)
+    return max((last + following) / 2, last - DOUBT, LOWEST_CUT)
 
 
 def _joins(merge: _Merge, cut: float) -> bool:

@@ -1,11 +1,15 @@
 """Whether the passages that a model was given bear out the figures, links and names in its answer."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import TypeVar
 
 from freshgate.rules import prose
 from freshgate.rules.figures import Figure, figures, implied_figures
 
+T = TypeVar("T")
+_REMEMBERED_CHARS = 3000
 _CITATION = re.compile(
     r"\[\^?\d{1,2}(?:, ?\d{1,2}){0,9}\](?!\()|\b(?:step|option|method|tip|passage|source|document)s? #?\d{1,2}\b"
     r"|(?<=[:.,;] )\(?\d\)|(?<=: )1\.(?= )|(?<=\. )\d\.(?= [A-Z*])",
@@ -45,22 +49,26 @@ _SHORTENED = re.compile(
 )
 
 
+def _by_passage(read: Callable[[str], T]) -> Callable[[str], T]:
+    """The same passages are in prompt after prompt, so the readings of those of an ordinary length are kept."""
+    remembered = lru_cache(maxsize=2048)(read)
+    return lambda passage: remembered(passage) if len(passage) <= _REMEMBERED_CHARS else read(passage)
+
+
 def unsupported(answer: str, passages: Sequence[str], question: str) -> list[str]:
     """The answer's figures, links and names, as written, that the passages don't hold. A name may be the question's."""
-    sources = "\n".join(passages)
     claims = _CITATION.sub("", answer)
     found = [
-        *_unsupported_figures(prose.plain(claims), sources),
-        *_unsupported_links(answer, sources),
-        *unsupported_names(claims, f"{sources}\n{question}"),
+        *_unsupported_figures(prose.plain(claims), passages),
+        *_unsupported_links(answer, "\n".join(passages)),
+        *unsupported_names(claims, *passages, question),
     ]
     return list(dict.fromkeys(found))
 
 
-def _unsupported_figures(claims: str, sources: str) -> Iterator[str]:
+def _unsupported_figures(claims: str, passages: Sequence[str]) -> Iterator[str]:
     claimed = figures(claims)
-    text = " ".join(prose.plain(sources).split()) if claimed else ""
-    known = [*figures(text), *implied_figures(text), *figures("100%" if re.search(r"\bfull", text) else "")]
+    known = [figure for passage in passages for figure in _figures_in(passage)] if claimed else []
     measures = {figure.measure for figure in known}
     numbers = {figure.number for figure in known}
     # A number with no unit of its own, as in a range or a table's cell, may be given any.
@@ -70,6 +78,12 @@ def _unsupported_figures(claims: str, sources: str) -> Iterator[str]:
         held = figure.measure in measures or figure.number in bare if figure.measure else figure.number in numbers
         if not held and not _is_a_manner_of_speech(figure, counted):
             yield figure.text
+
+
+@_by_passage
+def _figures_in(passage: str) -> tuple[Figure, ...]:
+    text = " ".join(prose.plain(passage).split())
+    return *figures(text), *implied_figures(text), *figures("100%" if re.search(r"\bfull", text) else "")
 
 
 def _counts_something(figure: Figure) -> bool:
@@ -93,21 +107,28 @@ def _unsupported_links(answer: str, sources: str) -> Iterator[str]:
     return (link for link in claimed if prose.link_key(link) not in known)
 
 
-def unsupported_names(claims: str, sources: str) -> list[str]:
+def unsupported_names(claims: str, *sources: str) -> list[str]:
     named = [name for name in prose.names(prose.plain(_TITLE.sub("", claims))) if prose.stem(name) not in _EVERYDAY]
     if len(set(_GERMAN.findall(claims))) >= 2:  # where every noun has a capital
         named = list(filter(prose.has_name_shape, named))
     if not named:
         return []
-    words = prose.WORD.findall(sources.replace("’", "'"))
-    known = set(map(_name_key, set(words)))
-    known |= {short for short, _ in _abbreviations(words)}
-    known |= {_name_key(name) for cue, implied in _IMPLIED if cue.search(sources) for name in implied.split()}
+    read = list(map(_names_in, sources))
+    known, acronyms = set[str]().union(*(keys for keys, _ in read)), set[str]().union(*(short for _, short in read))
     known |= {_name_key(word.lstrip("0123456789")) for figure in figures(claims) for word in figure.text.split()}
-    acronyms = {word.lower() for word in words if word.isupper()}
     spelled_out = (name for short, name in _abbreviations(prose.WORD.findall(claims)) if short in acronyms)
     known |= {_name_key(word) for name in spelled_out for word in name}
     return [name for name in named if known.isdisjoint((_name_key(name), name.lower()))]
+
+
+@_by_passage
+def _names_in(passage: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The keys of all that it may be taken to name, and its acronyms."""
+    words = prose.WORD.findall(passage.replace("’", "'"))
+    known = set(map(_name_key, set(words)))
+    known |= {short for short, _ in _abbreviations(words)}
+    known |= {_name_key(name) for cue, implied in _IMPLIED if cue.search(passage) for name in implied.split()}
+    return frozenset(known), frozenset(word.lower() for word in words if word.isupper())
 
 
 def _abbreviations(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:

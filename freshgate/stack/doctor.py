@@ -9,6 +9,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 import httpx
+import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -116,7 +117,7 @@ async def _lancedb(settings: Settings) -> Outcome:
         return "ok", f"{uri} is created on the first start"
     database = await Database.open(settings)
     async with database.guarded(patient=True):
-        tables = {name: await database.table(name, None) for name in await database.table_names()}
+        tables = {name: await database.table(name, pa.schema([])) for name in await database.table_names()}
         stats = {name: await table.stats() for name, table in tables.items()}
     found = f"{uri}, {len(stats)} tables, {sum(each['total_bytes'] for each in stats.values()) / 1e6:.1f} MB"
     if crowded := [name for name, each in stats.items() if each["fragment_stats"]["num_fragments"] > MANY_FRAGMENTS]:

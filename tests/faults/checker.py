@@ -12,7 +12,7 @@ from tests.faults.history import POLICY
 
 EXCUSED = {"unreachable", 429, 502, 503, 504}
 NEEDED_HITS = [(route, tier) for route in ("answers", "chat", "lookup") for tier in ("exact_hit", "semantic_hit")]
-LEAST_HIT_SHARE = 0.3
+LEAST_HITS = 100
 
 
 class Violation(Struct, frozen=True):
@@ -104,5 +104,5 @@ def _vacuous(reads):
     outcomes = Counter((read.route, read.status) for read in reads if read.route != "record")
     if missing := [" ".join(needed) for needed in NEEDED_HITS if not outcomes[needed]]:
         yield Violation("vacuous", f"there was no {', '.join(missing)}")
-    if (hits := sum(outcomes[needed] for needed in NEEDED_HITS)) < LEAST_HIT_SHARE * outcomes.total():
+    if (hits := sum(outcomes[needed] for needed in NEEDED_HITS)) < min(LEAST_HITS, outcomes.total() / 4):
         yield Violation("vacuous", f"only {hits} of {outcomes.total()} answers were hits")

@@ -11,6 +11,7 @@ def public(gateway):
     public.put("refunds", REFUNDS)
     yield public
     public.call("DELETE", "sources/refunds")
+    public.call("POST", "purge", {"everything": True})
 
 
 @pytest.fixture

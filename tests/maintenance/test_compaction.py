@@ -77,7 +77,9 @@ async def test_a_version_that_was_current_a_moment_ago_is_not_pruned_however_old
     second = await notes.put("acme", "b", "two")
     moment = time.time()
     await notes.put("acme", "c", "three")
-    keep = await settled(table, time.time() - moment + 0.0001)
+    with monkeypatch.context() as frozen:
+        frozen.setattr(compaction, "time", SimpleNamespace(time=lambda: moment + 60))
+        keep = await settled(table, 60)
     assert keep == Settled(second, keep.at)
     await compact(table, keep)
     assert first not in [each["version"] for each in await table.list_versions()]

@@ -82,7 +82,7 @@ def test_an_edit_to_a_figure_splits_no_intent(desk, observe, sourced):
 
 
 def test_answers_from_a_rewritten_source_continue_the_intent_that_was_refreshed(history, desk, observe):
-    rewritten = "The garage under the town hall is free for readers at weekends."
+    rewritten = "Ask the town hall for a permit, which is free for readers at weekends."
     later = [each.question for each in desk.requests[160:] if each.topic == "park"]
     successors = [observe(question, rewritten, intent="new", at=1000 + at) for at, question in enumerate(later)]
     refreshed = observe("Where can I park?", rewritten, intent="park", at=999, stand_in=True)

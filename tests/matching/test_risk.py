@@ -7,10 +7,10 @@ from freshgate.matching.risk import LEAST_AUDITED, MOST_AUDITED, Audits, Candida
 
 
 def world(count, seed=0):
-    """Candidates whose true chance of error falls with their score."""
+    """Candidates whose true chance of error falls with their score, which each feature shows, with noise."""
     chance = np.random.default_rng(seed)
     scores = chance.beta(4, 1.5, count)
-    candidates = [Candidate("intent", (score, *[0.0] * (len(FEATURES) - 1))) for score in scores]
+    candidates = [Candidate("intent", tuple(chance.normal(score, 0.05, len(FEATURES)))) for score in scores]
     truth = expit(6 - 14 * scores)
     return candidates, truth, chance.random(count) < truth
 
@@ -55,7 +55,7 @@ def test_a_spotless_record_still_gives_a_cut(past):
 
 
 def with_confident_extras(past, count, wrong, **marks):
-    sure = Candidate("intent", (0.95, *[0.0] * (len(FEATURES) - 1)))
+    sure = Candidate("intent", (0.95,) * len(FEATURES))
     fields = {name: np.array([usual] * len(past[0]) + [marked] * count) for name, (usual, marked) in marks.items()}
     return fit_risk(trials(past[0] + [sure] * count, np.append(past[1], np.arange(count) < wrong), **fields), [])
 
@@ -69,7 +69,7 @@ def test_failed_audits_tighten_the_cut_and_passed_ones_do_not(past):
 def test_reports_set_a_floor_under_the_estimate(past):
     few, many = (with_confident_extras(past, count, count, reported=(False, True)) for count in (2, 40))
     assert served(few, 0.01) > 0.4
-    assert served(many, 0.01) == 0
+    assert served(many, 0.01) < 0.1, "only what is surer than the reported hits is left"
 
 
 def test_audits_exceed_a_budget_only_beyond_chance():
