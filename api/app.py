@@ -1,5 +1,6 @@
 """Assembles the application from the `ROUTES` of every module in `api.routes`."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -26,6 +27,13 @@ async def _any_key(connection: ASGIConnection[Any, Any, Any, Any], _: object) ->
     await any_key(Request(connection.scope))
 
 
+def _spare_the_collector() -> None:
+    """By default it would walk every loaded library several times a second, and stall all requests meanwhile."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
+
+
 def create_app(settings: Settings | None = None) -> Litestar:
     settings = settings or load_settings()
     configure_logging("api", settings.telemetry)
@@ -36,6 +44,7 @@ def create_app(settings: Settings | None = None) -> Litestar:
             app.state.services = services
             for start in discovery.gathered(routes, "ON_START"):
                 start(services)
+            _spare_the_collector()
             yield
 
     return Litestar(

@@ -11,6 +11,7 @@ from api.access import Access, Http, asker
 from api.asking import Asking, started, whole
 from api.events import event, event_stream
 from api.problems import problem
+from api.replies import QuickReply
 from freshgate.errors import FreshgateError
 from freshgate.generation.interface import Delta
 from freshgate.names import Label, digest
@@ -70,7 +71,7 @@ async def answer(request: Http, data: AnswerRequest) -> Response[AnswerReply]:
         return event_stream(events, cache_headers(exchange))
     if not exchange.hit:
         await whole(request, fresh_reply(services, exchange))
-    return Response(await _reply(services, exchange, data.wait_for_store), headers=cache_headers(exchange))
+    return QuickReply(await _reply(services, exchange, data.wait_for_store), headers=cache_headers(exchange))
 
 
 def to_request(request: Http, access: Access, data: AnswerRequest) -> Request:

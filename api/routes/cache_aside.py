@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from api.access import Http, any_key, asker, services_of
 from api.asking import Sources
+from api.replies import QuickReply
 from api.routes.answers import Question
 from freshgate.control.keys import claimed_scopes
 from freshgate.errors import ForbiddenError, UnavailableError
@@ -80,7 +81,7 @@ async def lookup(request: Http, data: LookupRequest) -> Response[LookupReply]:
         if exchange.stored is None:
             with suppress(UnavailableError):
                 reply.ticket = await tickets.issue(services, exchange)
-    return Response(reply, headers=cache_headers(exchange))
+    return QuickReply(reply, headers=cache_headers(exchange))
 
 
 @post("/v1/entries", status_code=200, tags=["Asking"])

@@ -11,6 +11,7 @@ from api.bodies import check_nesting
 from api.chat.reading import OPTIONS_FIELD, read_chat
 from api.chat.writing import chunks, completion, replayed
 from api.events import event_stream
+from api.replies import QuickReply
 from freshgate.pipeline.reply import consult, fresh_reply
 from freshgate.pipeline.report import cache_headers
 from freshgate.records.requests import Request
@@ -51,7 +52,7 @@ async def chat_completions(request: Http, data: dict[str, Any]) -> Response[dict
         pieces = [delta async for delta in replayed(exchange)]
     else:
         pieces = await whole(request, fresh_reply(services, exchange))
-    return Response(completion(exchange, pieces), headers=cache_headers(exchange))
+    return QuickReply(completion(exchange, pieces), headers=cache_headers(exchange))
 
 
 @get("/v1/models", tags=["OpenAI-compatible"])

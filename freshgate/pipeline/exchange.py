@@ -8,11 +8,10 @@ from freshgate.config import Limits
 from freshgate.control.state import View
 from freshgate.errors import InvalidInputError, TooLargeError
 from freshgate.names import digest, new_id
+from freshgate.pipeline.reading import read_question
 from freshgate.records.answers import Answer, AnswerType
 from freshgate.records.decisions import Decision, Rejection
 from freshgate.records.requests import Request
-from freshgate.rules.eligibility import advice_topic, check_question
-from freshgate.rules.normalise import normalise, tidy
 
 
 class Exchange(Struct, kw_only=True):
@@ -62,11 +61,10 @@ def begin(request: Request, view: View, limits: Limits) -> Exchange:
     question = "" if uncacheable else request.question
     if len(question) > limits.question_chars:
         raise TooLargeError(f"the question has {len(question)} characters, and the limit is {limits.question_chars}")
-    text = tidy(question, view.settings.aliases)
+    reading = read_question(question, view.control, private=request.policy.no_store)
+    text, normalised, ineligible = reading.text, reading.normalised, reading.ineligible
     if not text and not uncacheable:
         raise InvalidInputError("the question is empty")
-    normalised = normalise(question, view.settings.aliases)
-    ineligible = check_question(question)
     takes_plans = request.chat is None and request.policy.allow_dynamic_slots and bool(view.control.slots)
     plans_only = takes_plans and ineligible is not None and ineligible.reason == "account_state"
     if ineligible and not plans_only:
@@ -85,7 +83,7 @@ def begin(request: Request, view: View, limits: Limits) -> Exchange:
         question=None if uncacheable or request.policy.no_store else question,
         caller=request.caller,
         reference=request.reference,
-        sensitive=advice_topic(question) is not None,
+        sensitive=reading.sensitive,
         model=request.model or "",
     )
     exchange = Exchange(

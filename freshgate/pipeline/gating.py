@@ -36,10 +36,11 @@ async def passes_gate(
         checks += (await check_sources(services, view, answer, exchange.text, request.sources),)
     attempt = Attempt(tier=tier, answer_id=answer.answer_id, checks=checks)
     decision.attempts.append(attempt)
-    if failed := next((check for check in checks if not check.passed), None):
-        decision.gate_failure = failed.name
-        exchange.missed(f"gate_{failed.name}", failed.detail)
-        return False
+    for check in checks:
+        if not check.passed:
+            decision.gate_failure = check.name
+            exchange.missed(f"gate_{check.name}", check.detail)
+            return False
     decision.stale_while_revalidate = bool(grace) and now >= expiry(answer, terms)
     return True
 

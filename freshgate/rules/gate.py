@@ -1,6 +1,6 @@
 """The freshness gate: may this stored answer go to this caller now? Its sources are `revalidation`'s part."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from freshgate.records.answers import Answer
 from freshgate.records.classes import ClassTerms
@@ -54,7 +54,7 @@ def check_contract(
         ),
         (
             "aliases",
-            normalise(answer.canonical_question, settings.aliases) == answer.normalised_question,
+            _normalised(answer.canonical_question, tuple(settings.aliases.items())) == answer.normalised_question,
             "an alias in its question has changed",
         ),
         ("expiry", sliding or now < expiry(answer, terms) + grace_seconds, "its life has run out"),
@@ -65,12 +65,18 @@ def check_contract(
         ),
         ("block_rules", blocked_by is None, "the rule {1.id} blocks it"),
     )
-    return tuple(passed(name) if ok else Check(name, False, why.format(answer, blocked_by)) for name, ok, why in facts)
+    checks = [passed(name) if ok else Check(name, False, why.format(answer, blocked_by)) for name, ok, why in facts]
+    return tuple(checks)
 
 
 @cache
 def passed(name: str) -> Check:
     return Check(name, True)
+
+
+@lru_cache(maxsize=8192)
+def _normalised(question: str, aliases: tuple[tuple[str, str], ...]) -> str:
+    return normalise(question, dict(aliases))
 
 
 def _allowed(value: str, listed: tuple[str, ...], requested: str | None) -> bool:

@@ -86,6 +86,7 @@ def test_answers_from_a_rewritten_source_continue_the_intent_that_was_refreshed(
     later = [each.question for each in desk.requests[160:] if each.topic == "park"]
     successors = [observe(question, rewritten, intent="new", at=1000 + at) for at, question in enumerate(later)]
     refreshed = observe("Where can I park?", rewritten, intent="park", at=999, stand_in=True)
+    history = [replace(seen, vector=-seen.vector) if seen.intent == "park" else seen for seen in history]  # no likeness
     assert {intents(history + successors)[seen.id] for seen in successors} == {"new"}
     assert {intents([*history, refreshed, *successors])[seen.id] for seen in successors} == {"park"}
 

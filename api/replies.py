@@ -1,0 +1,26 @@
+"""A JSON reply for the routes that serve hits, where building Litestar's own costs a fifth of the request."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from litestar import Response
+from litestar.response.base import ASGIResponse
+
+T = TypeVar("T")
+
+
+class QuickReply(Response[T]):
+    """A 200 with its content and headers. Nothing that the app or the route sets on responses is applied."""
+
+    def to_asgi_response(self, *_: Any, **__: Any) -> ASGIResponse:
+        return _Encoded(msgspec.json.encode(self.content), self.headers)
+
+
+class _Encoded(ASGIResponse):
+    def __init__(self, body: bytes, headers: dict[str, str]) -> None:
+        self.body, self.status_code, self.is_head_response, self.background = body, 200, False, None
+        self._headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        self._headers += [(name.lower().encode(), value.encode()) for name, value in headers.items()]
+
+    def encode_headers(self) -> list[tuple[bytes, bytes]]:
+        return self._headers
