@@ -25,7 +25,10 @@ class Peer:
 
 
 @contextmanager
-def gptcache(embed: Callable[[str], Vector], room: int, threshold: float = DEFAULT_THRESHOLD) -> Iterator[Peer]:
+def gptcache(
+    embed: Callable[[str], Vector], room: int, threshold: float = DEFAULT_THRESHOLD, *, lean: bool = True
+) -> Iterator[Peer]:
+    """`lean` keeps SQLite in memory and logs no hits. By default GPTCache has it in a file, and logs each."""
     from gptcache import Cache, Config
     from gptcache.manager import CacheBase, VectorBase, get_data_manager
     from gptcache.processor.pre import get_prompt
@@ -34,12 +37,13 @@ def gptcache(embed: Callable[[str], Vector], room: int, threshold: float = DEFAU
     cache = Cache()
     with tempfile.TemporaryDirectory() as folder:
         index = VectorBase("faiss", dimension=len(embed("a question")), index_path=f"{folder}/index")
+        store = CacheBase("sqlite", sql_url="sqlite://" if lean else f"sqlite:///{folder}/sqlite.db")
         cache.init(
             pre_embedding_func=get_prompt,
             embedding_func=lambda text, **_: embed(text),
-            data_manager=get_data_manager(CacheBase("sqlite", sql_url="sqlite://"), index, max_size=room),
+            data_manager=get_data_manager(store, index, max_size=room),
             similarity_evaluation=SearchDistanceEvaluation(),
-            config=Config(similarity_threshold=threshold, auto_flush=room, disable_report=True),
+            config=Config(similarity_threshold=threshold, auto_flush=room, disable_report=lean),
         )
         yield Peer(cache)
         cache.data_manager.close = lambda: None  # it would write its index into the deleted folder at exit

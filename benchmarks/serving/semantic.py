@@ -1,8 +1,12 @@
 """Semantic hits against GPTCache and the models' own time, and what a miss adds to the first token."""
 
+import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
+from itertools import product
 
 from benchmarks.gptcache_peer import gptcache
 from benchmarks.serving.load import connected, milliseconds, post
@@ -22,16 +26,20 @@ async def measure(rig: Rig) -> None:
 
 
 async def time_hits(rig: Rig, key: str, questions: Sequence[Question]) -> None:
-    """Each question is new to both caches, and nothing is stored meanwhile. The three take turns."""
+    """Each question is new to the caches, and nothing is stored meanwhile. They and the bare models take turns."""
     encoder, verifier = load_encoder(load_settings()), load_verifier(load_settings())
-    ours, theirs, models = [], [], []
+    ours, models, theirs = [], [], defaultdict(list)
 
     def embed_and_verify(question: str, wording: str) -> None:
         encoder.encode([question])
         verifier.verify(question, wording)
 
-    with gptcache(lambda text: encoder.encode([text])[0], WARM) as peer:
-        for each in rig.desk.questions[:WARM]:
+    with ExitStack() as stack:
+        peers = {
+            name: stack.enter_context(gptcache(lambda text: encoder.encode([text])[0], WARM, lean=lean))
+            for name, lean in (("as it comes", False), ("in memory and with no log", True))
+        }
+        for peer, each in product(peers.values(), rig.desk.questions[:WARM]):
             if each.intent and peer.get(each.question) is None:
                 peer.put(each.question, each.intent)
         async with connected(rig.port) as connection:
@@ -39,11 +47,13 @@ async def time_hits(rig: Rig, key: str, questions: Sequence[Question]) -> None:
                 reply = await connection.send(ask(key, each.question, cache_policy={"no_store": True}))
                 if reply.cache["status"] == "semantic_hit":
                     ours.append(reply.seconds)
-                    theirs += _seconds(partial(peer.get, each.question), only_if_found=True)
+                    for name, peer in peers.items():
+                        theirs[name] += _seconds(partial(peer.get, each.question), only_if_found=True)
                     models += _seconds(partial(embed_and_verify, each.question, reply.cache["canonical_question"]))
     median, tail = milliseconds(ours), milliseconds(ours, 99)
     print(f"{len(ours)} semantic hits over HTTP: median {median:.2f} ms, p99 {tail:.1f} ms")
-    print(f"GPTCache in process: median {milliseconds(theirs):.2f} ms; ratio {median / milliseconds(theirs):.2f}")
+    for name, seconds in theirs.items():
+        print(f"GPTCache, {name}: median {milliseconds(seconds):.2f} ms; ratio {median / milliseconds(seconds):.2f}")
     for name, floor in (("median", milliseconds(models)), ("p99", milliseconds(models, 99))):
         print(f"embedding and verifier: {name} {floor:.1f} ms; our p99 is {tail / floor:.2f} times that")
 
@@ -51,7 +61,7 @@ async def time_hits(rig: Rig, key: str, questions: Sequence[Question]) -> None:
 async def time_misses(rig: Rig, key: str, questions: Sequence[Question]) -> None:
     """Every other question is only looked up. The rest are answered, and stored meanwhile."""
     lookups, through, direct = [], [], []
-    async with connected(rig.port) as gateway, connected(rig.model.port) as model:
+    async with connected(rig.port) as gateway:
         for first, second in zip(questions[::2], questions[1::2], strict=True):
             if (reply := await gateway.send(look_up(key, first.question))).cache["status"] == "miss":
                 lookups.append(reply.seconds)
@@ -59,11 +69,22 @@ async def time_misses(rig: Rig, key: str, questions: Sequence[Question]) -> None
             seconds = await gateway.until(ask(key, second.question, stream=True), b"event: delta")
             if rig.model.calls > calls:
                 through.append(seconds)
-                body = rig.model.requests[-1]
-                direct.append(await model.until(post("/v1/chat/completions", "none", body), b"data: "))
+                direct.append(await _first_token(rig))
     added, lookup = milliseconds(through) - milliseconds(direct), milliseconds(lookups)
     print(f"{len(through)} misses add {added:.1f} ms to the model's {milliseconds(direct):.1f} ms to the first token")
     print(f"a lookup that misses takes {lookup:.1f} ms; ratio {added / lookup:.2f}")
+
+
+async def _first_token(rig: Rig) -> float:
+    """For the gateway's last prompt, sent straight to the model."""
+    request, started = post("/v1/chat/completions", "none", rig.model.requests[-1]), time.perf_counter()
+    reader, writer = await asyncio.open_connection("127.0.0.1", rig.model.port)
+    writer.write(request)
+    await reader.readuntil(b"data: ")
+    seconds = time.perf_counter() - started
+    await reader.readuntil(b"[DONE]")
+    writer.close()
+    return seconds
 
 
 def _seconds(work: Callable[[], object], *, only_if_found: bool = False) -> list[float]:

@@ -54,7 +54,7 @@ class Phrasing(Struct, frozen=True):
     """The kinds of answer wanted, where the question words tell."""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def read_phrasing(question: str) -> Phrasing:
     text = strip_courtesies(question)
     tokens = _TOKEN.findall(_RUN_ON.sub(". ", text).replace(" & ", " and "))
