@@ -19,7 +19,7 @@ from freshgate.stores.neighbours import Known, Neighbours, WordingMatrix, neares
 _BYTES_PER_INTENT = 3000
 _CACHED_INTENTS = 10_000
 _KEY_BYTES = 12
-_SPARE_NEIGHBOURS = 8
+_SPARE_NEIGHBOURS = 16
 
 
 class AudienceIndex:

@@ -20,15 +20,21 @@ class _Loader:
         self._large_from = large_from
         self._review_at = large_from
         self._loaded_at = 0.0
+        self._table_rows = 0
 
     async def __call__(self, index: AudienceIndex) -> AudienceIndex:
-        afresh, grown = time.time() - self._loaded_at > IDLE_SECONDS, len(index.mirrored) >= self._review_at
+        log = self._place[0].wordings.log
+        async with log.database.guarded():
+            rows = await log.table.count_rows()
+        # Any of the table's new rows may be this audience's, and a bulk import must not be read into memory.
+        grown = len(index.mirrored) + max(0, rows - self._table_rows) >= self._review_at
+        afresh = time.time() - self._loaded_at > IDLE_SECONDS
         if afresh or grown:
             index = await self._large() or (AudienceIndex(*self._place) if afresh else index)
         await index.advance()
         if afresh or grown:
             self._review_at = len(index.mirrored) + self._large_from // 5 + 1
-        self._loaded_at = time.time()
+        self._loaded_at, self._table_rows = time.time(), rows
         return index
 
     async def _large(self) -> LargeAudienceIndex | None:

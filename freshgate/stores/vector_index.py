@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from lancedb.index import Bitmap, IvfSq
+from lancedb.index import Bitmap, IvfRq
 
 from freshgate.models.vectors import Vector
 from freshgate.stores.lance import quoted
 
 INDEX_FROM_ROWS = 25_000
-PROBES = 16
+PROBES = 96
 _PREFIX = "vectors_"
 
 
@@ -23,8 +23,8 @@ async def ensure_vector_index(table: Any, from_rows: int = INDEX_FROM_ROWS) -> N
     if any(int(name.removeprefix(_PREFIX)) >= partitions for name in names):
         return
     await table.create_index("part", config=Bitmap())
-    # Eight bits a dimension rank almost as the vectors do, and build in a fraction of a graph index's time.
-    config = IvfSq(distance_type="dot", num_partitions=partitions, sample_rate=64, max_iterations=15)
+    # RaBitQ scans many partitions in the time that scalar quantisation takes for few, and needs no graph rebuilt.
+    config = IvfRq(distance_type="dot", num_bits=5, num_partitions=partitions, sample_rate=64, max_iterations=15)
     await table.create_index("vector", config=config, name=f"{_PREFIX}{partitions}")
     for name in names:
         await table.drop_index(name)
@@ -39,7 +39,7 @@ async def unindexed_rows(table: Any) -> int | None:
 async def search(table: Any, audience_id: str, question: Vector, count: int) -> Any:
     """An Arrow table of indexed rows, superseded ones included. The audience is a pre-filter."""
     query = table.vector_search(question).distance_type("dot").where(f"part = {quoted(audience_id)}").fast_search()
-    query = query.minimum_nprobes(PROBES).maximum_nprobes(8 * PROBES).limit(count)
+    query = query.nprobes(PROBES).limit(count)
     return await query.select(["body", "vector", "_distance"]).with_row_id().to_arrow()
 
 

@@ -68,6 +68,7 @@ async def test_the_nearest_come_first_and_from_this_audience_alone(shelf):
 
 
 @pytest.mark.parametrize("then", ["at once", "in a new process", "after compaction"])
+@pytest.mark.filterwarnings("ignore:optimize")
 async def test_added_moved_and_removed_wordings_show(shelf, services, then):
     assert await (await shelf.index()).intent("first")
     await shelf.write([3, COUNT], "second")
@@ -84,6 +85,14 @@ async def test_added_moved_and_removed_wordings_show(shelf, services, then):
     index = await shelf.index()
     assert await index.wording(shelf.wording(4).key) is None
     assert (await index.intent("first")).pinned
+
+
+async def test_a_bulk_import_that_is_indexed_is_not_read_into_memory(shelf):
+    await shelf.catalogue.write(shelf.tenant, wordings=[(shelf.wording(f"{n}b"), VECTORS[n]) for n in range(COUNT)])
+    await ensure_vector_index(table := shelf.catalogue.wordings.log.table, from_rows=COUNT)
+    await table.optimize()
+    index = await shelf.index()
+    assert (len(index), len(index.mirrored)) == (2 * COUNT, 0)
 
 
 async def test_an_outgrown_vector_index_is_trained_anew(database):

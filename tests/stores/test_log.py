@@ -15,6 +15,7 @@ async def notes(database):
     return Collection(await Log.open(database, "notes"), "note", str)
 
 
+@pytest.mark.filterwarnings("ignore:optimize")
 async def test_it_agrees_with_a_dict_through_writes_deletes_and_compaction(notes):
     chance, expected, followed, position = random.Random(0), {}, {}, 0
     for step in range(40):
