@@ -10,7 +10,7 @@ from benchmarks.serving.rig import running_rig
 
 
 @click.command(help=__doc__)
-@click.argument("measurement", type=click.Choice(["exact", "semantic", "wordings", "tenants", "storing"]))
+@click.argument("measurement", type=click.Choice(["exact", "semantic", "misses", "wordings", "tenants", "storing"]))
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(measurement: str, data: Path) -> None:
     module = importlib.import_module(f"benchmarks.serving.{measurement}")

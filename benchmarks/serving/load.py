@@ -45,15 +45,6 @@ class Connection:
             raise RuntimeError(f"the server replied {(head + body).decode()}")
         return Reply(head, body, time.perf_counter() - started)
 
-    async def until(self, request: bytes, mark: bytes) -> float:
-        """Seconds until a streamed reply shows the mark. The rest of it is read, untimed."""
-        started = time.perf_counter()
-        self._writer.write(request)
-        await self._reader.readuntil(mark)
-        seconds = time.perf_counter() - started
-        await self._reader.readuntil(b"\r\n0\r\n\r\n")
-        return seconds
-
 
 @asynccontextmanager
 async def connected(port: int) -> AsyncIterator[Connection]:

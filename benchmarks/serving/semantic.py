@@ -1,6 +1,5 @@
-"""Semantic hits against GPTCache and the models' own time, and what a miss adds to the first token."""
+"""Semantic hits against GPTCache and the models' own time."""
 
-import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,20 +8,19 @@ from functools import partial
 from itertools import product
 
 from benchmarks.gptcache_peer import gptcache
-from benchmarks.serving.load import connected, milliseconds, post
-from benchmarks.serving.rig import Rig, ask, look_up
+from benchmarks.serving.load import connected, milliseconds
+from benchmarks.serving.rig import Rig, ask
 from benchmarks.simulation.helpdesk import Question
 from freshgate.config import load_settings
 from freshgate.models import load_encoder, load_verifier
 
-WARM, TIMED, MISSES = 6000, 2000, 800
+WARM, TIMED = 6000, 2000
 
 
 async def measure(rig: Rig) -> None:
     key, questions = await rig.tenant("bank"), rig.desk.questions
     await rig.warm(key, questions[:WARM])
     await time_hits(rig, key, questions[WARM : WARM + TIMED])
-    await time_misses(rig, key, questions[WARM + TIMED : WARM + TIMED + MISSES])
 
 
 async def time_hits(rig: Rig, key: str, questions: Sequence[Question]) -> None:
@@ -56,35 +54,6 @@ async def time_hits(rig: Rig, key: str, questions: Sequence[Question]) -> None:
         print(f"GPTCache, {name}: median {milliseconds(seconds):.2f} ms; ratio {median / milliseconds(seconds):.2f}")
     for name, floor in (("median", milliseconds(models)), ("p99", milliseconds(models, 99))):
         print(f"embedding and verifier: {name} {floor:.1f} ms; our p99 is {tail / floor:.2f} times that")
-
-
-async def time_misses(rig: Rig, key: str, questions: Sequence[Question]) -> None:
-    """Every other question is only looked up. The rest are answered, and stored meanwhile."""
-    lookups, through, direct = [], [], []
-    async with connected(rig.port) as gateway:
-        for first, second in zip(questions[::2], questions[1::2], strict=True):
-            if (reply := await gateway.send(look_up(key, first.question))).cache["status"] == "miss":
-                lookups.append(reply.seconds)
-            calls = rig.model.calls
-            seconds = await gateway.until(ask(key, second.question, stream=True), b"event: delta")
-            if rig.model.calls > calls:
-                through.append(seconds)
-                direct.append(await _first_token(rig))
-    added, lookup = milliseconds(through) - milliseconds(direct), milliseconds(lookups)
-    print(f"{len(through)} misses add {added:.1f} ms to the model's {milliseconds(direct):.1f} ms to the first token")
-    print(f"a lookup that misses takes {lookup:.1f} ms; ratio {added / lookup:.2f}")
-
-
-async def _first_token(rig: Rig) -> float:
-    """For the gateway's last prompt, sent straight to the model."""
-    request, started = post("/v1/chat/completions", "none", rig.model.requests[-1]), time.perf_counter()
-    reader, writer = await asyncio.open_connection("127.0.0.1", rig.model.port)
-    writer.write(request)
-    await reader.readuntil(b"data: ")
-    seconds = time.perf_counter() - started
-    await reader.readuntil(b"[DONE]")
-    writer.close()
-    return seconds
 
 
 def _seconds(work: Callable[[], object], *, only_if_found: bool = False) -> list[float]:
