@@ -47,6 +47,9 @@ class AudienceIndex:
     async def nearest(self, question: Vector, count: int) -> Neighbours:
         return self.mirrored.nearest(question, count)
 
+    async def nearest_to_each(self, questions: Vector, count: int) -> list[Neighbours]:
+        return self.mirrored.nearest_to_each(questions, count)
+
     async def intent(self, intent_id: str) -> Intent | None:
         return (await self.intents([intent_id])).get(intent_id)
 
@@ -122,6 +125,9 @@ class LargeAudienceIndex(AudienceIndex):
         newer = self.mirrored.nearest(question, count)
         vectors = np.concatenate([newer.vectors, matrix(found["vector"])[[place for _, place in heads.values()]]])
         return nearest_among(newer.wordings + [known for known, _ in heads.values()], vectors, question, count)
+
+    async def nearest_to_each(self, questions: Vector, count: int) -> list[Neighbours]:
+        return [await self.nearest(question, count) for question in questions]
 
     async def intents(self, ids: Iterable[str]) -> dict[str, Intent]:
         rows = {intent_id: self._intents.get(intent_id) for intent_id in ids if intent_id}

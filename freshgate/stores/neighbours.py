@@ -32,7 +32,10 @@ class Neighbours(Struct, frozen=True):
 
 
 def nearest_among(wordings: list[Known], vectors: Vector, question: Vector, count: int) -> Neighbours:
-    similarities = vectors @ question
+    return _best(wordings, vectors, vectors @ question, count)
+
+
+def _best(wordings: list[Known], vectors: Vector, similarities: Vector, count: int) -> Neighbours:
     best = np.argpartition(-similarities, count)[:count] if len(wordings) > count else np.arange(len(wordings))
     best = best[np.argsort(-similarities[best], kind="stable")]
     return Neighbours([wordings[place] for place in best], similarities[best], vectors[best])
@@ -56,6 +59,11 @@ class WordingMatrix:
 
     def nearest(self, question: Vector, count: int) -> Neighbours:
         return nearest_among(self._wordings, self._vectors[: len(self)], question, count)
+
+    def nearest_to_each(self, questions: Vector, count: int) -> list[Neighbours]:
+        """One pass over the vectors serves them all."""
+        vectors = self._vectors[: len(self)]
+        return [_best(self._wordings, vectors, row, count) for row in questions @ vectors.T]
 
     def put(self, wording: Known, vector: Vector) -> None:
         self.drop(wording.key)

@@ -8,7 +8,8 @@ from lancedb.index import Bitmap, IvfRq
 from freshgate.models.vectors import Vector
 from freshgate.stores.lance import quoted
 
-INDEX_FROM_ROWS = 25_000
+INDEX_FROM_ROWS = 60_000
+"""Below about this many, an exact search in process is the quicker."""
 MOST_PROBES = 96
 _PREFIX = "vectors_"
 

@@ -38,7 +38,7 @@ async def place(
     audience_id, profiler = drafts[0].audience.id, services.part(Profiler)
     agreement = (await matcher_for(services, view, audience_id)).agreement
     keys = [wording_key(audience_id, draft.answer.normalised_question) for draft in drafts]
-    neighbours = [(await index.nearest(vector, grouping.PLACING_NEIGHBOURS)).wordings for vector in vectors]
+    neighbours = [near.wordings for near in await index.nearest_to_each(vectors, grouping.PLACING_NEIGHBOURS)]
     wanted = {known.key for near in neighbours for known in near} | {key for key in keys if await index.wording(key)}
     stored = await services.catalogue.wordings_with_vectors(view.tenant, sorted(wanted))
     wordings = {wording.key: wording for wording, _ in stored}

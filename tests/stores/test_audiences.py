@@ -62,6 +62,10 @@ async def test_the_nearest_come_first_and_from_this_audience_alone(shelf):
     assert found[0] == (f"question {best}", "first")
     assert {intent_id for _, intent_id in found} == {"first"}
     index = await shelf.index()
+    assert [near.wordings[0].text for near in await index.nearest_to_each(VECTORS[5:7], 3)] == [
+        "question 5",
+        "question 6",
+    ]
     assert (await index.wording(shelf.wording(7).key)).text == "question 7"
     assert await index.wording(shelf.wording(COUNT).key) is None
     assert await index.intents(["first", "foreign", ""]) == {"first": shelf.intent("first")}
