@@ -33,7 +33,7 @@ def moment(seconds: float, pattern: str = "%d %b %H:%M") -> str:
 
 
 def words(code: object) -> str:
-    return str(code).replace("_", " ").capitalize()
+    return "FAQ" if code == "faq" else str(code).replace("_", " ").capitalize()
 
 
 FILTERS: dict[str, Callable[..., str]] = {

@@ -37,7 +37,7 @@ async def try_question(request: Http) -> Page:
     asked = ExplainRequest(query=trial.question, locale=trial.locale.strip() or None, user_scope=scopes)
     try:
         like = await _decision(access, trial.like) if trial.like else None
-        return await _page(visit, access, trial, explained=await explain_request(request, access, asked, like))
+        return await _page(visit, access, trial, explained=await explain_request(access, asked, like))
     except FreshgateError as error:
         refused = await _page(visit, access, trial, refusal=str(error))
         refused.status_code = error.status

@@ -19,7 +19,7 @@ from freshgate.pipeline.exchange import Exchange
 from freshgate.pipeline.reply import consult, fresh_reply
 from freshgate.pipeline.report import CacheReport, cache_headers, report
 from freshgate.pipeline.submission import await_outcome
-from freshgate.records.requests import DeclaredSource, Request
+from freshgate.records.requests import CachePolicy, DeclaredSource, Request
 from freshgate.services import Services
 
 
@@ -64,7 +64,7 @@ async def answer(request: Http, data: AnswerRequest) -> Response[AnswerReply]:
     """Answers from the cache, or from the model. With `stream`, the reply is `delta` events and then `done`."""
     access = await asker(request, data.tenant)
     services = access.services
-    exchange = await consult(services, to_request(request, access, data), access.view)
+    exchange = await consult(services, to_request(access, data, data.policy(request)), access.view)
     if data.stream:
         deltas = None if exchange.hit else await started(request, fresh_reply(services, exchange))
         events = _events(services, exchange, deltas, data.wait_for_store)
@@ -74,7 +74,7 @@ async def answer(request: Http, data: AnswerRequest) -> Response[AnswerReply]:
     return QuickReply(await _reply(services, exchange, data.wait_for_store), headers=cache_headers(exchange))
 
 
-def to_request(request: Http, access: Access, data: AnswerRequest) -> Request:
+def to_request(access: Access, data: AnswerRequest, policy: CachePolicy) -> Request:
     passages, sources, context = data.own_passages()
     return Request(
         route="answers",
@@ -82,7 +82,7 @@ def to_request(request: Http, access: Access, data: AnswerRequest) -> Request:
         question=data.query,
         model=access.services.settings.upstream.model_name,
         prompt_version=access.view.control.prompt_version,
-        policy=data.policy(request),
+        policy=policy,
         stream=data.stream,
         passages=passages,
         sources=sources,

@@ -22,11 +22,12 @@ async def explain_question(request: Http, data: ExplainRequest) -> Explained:
     """Takes the body of `/v1/answers`. It calls no model and changes nothing. It takes a key with `manage`."""
     access = await manager(request, (await asker(request, data.tenant, create=False)).tenant)
     like = await visible_decision(request, data.like_decision) if data.like_decision else None
-    return await explain_request(request, access, data, like)
+    return await explain_request(access, replace(data, cache_policy=data.policy(request)), like)
 
 
-async def explain_request(request: Http, access: Access, data: AnswerRequest, like: Decision | None) -> Explained:
-    asked = to_request(request, access, data)
+async def explain_request(access: Access, data: AnswerRequest, like: Decision | None) -> Explained:
+    """It reads no header, since a browser sends `Cache-Control: max-age=0` with every form."""
+    asked = to_request(access, data, data.cache_policy)
     if like:
         if like.tenant != access.tenant:
             raise InvalidInputError(f"that decision belongs to another tenant than {access.tenant}")

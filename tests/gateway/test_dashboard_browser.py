@@ -80,6 +80,15 @@ def test_an_operator_reads_the_charts_labels_a_sample_steers_and_logs_out(page, 
     expect(page).to_have_url("/dashboard/login")
 
 
+def test_a_stored_question_is_explained_as_a_hit(page, tenant):
+    stock(tenant, PASSWORD)
+    go(page, "Try a question")
+    page.get_by_label("Question").fill(PASSWORD)
+    press(page, "Explain")
+    expect(page.locator("main")).to_contain_text("Exact hit")
+    expect(page.locator("main")).not_to_contain_text("failed")
+
+
 def test_markup_stays_text_from_a_question_to_the_approval_of_its_changed_answer(page, tenant, gateway):
     question, answer = f"How long does a refund take for {MARKUP}?", "A refund for <i>orders</i> takes {} days."
 
