@@ -16,6 +16,7 @@ MOST_CELL_CHARACTERS = 4 * 2**20
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"
 _HEADER_WITHIN = 30  # rows
+_FENCE = re.compile(r"```\w*\s*")  # around a table that was copied from Markdown
 _FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+[=+\-@＝＋－＠])")
 
 csv.field_size_limit(MOST_CELL_CHARACTERS)
@@ -82,7 +83,7 @@ def _records(text: str, separator: str, quoted: bool = True, strict: bool = True
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if any(map(str.strip, cells)) and not _FENCE.fullmatch(separator.join(cells)):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

@@ -11,6 +11,7 @@ from freshgate.tables import Row, read_table, write_csv
     [
         'question,tenant_id\n"Red, or blue?",a\n',
         "\ufeffQuestion;Tenant ID\r\nRed, or blue?;a\r\n;\r\n",
+        '```csv\nquestion,tenant_id\n"Red, or blue?",a\n```\n',
         "sep=;\nquestion;tenantId\nRed, or blue?;a",
         "Export, March\t\n\n question \ttenant-id\t\nRed, or blue? \ta\t\n",
         "question|tenant_id\rRed, or blue?|a\rquestion|tenant_id\r",
