@@ -58,7 +58,7 @@ async def _forget(settings: RedisSettings) -> None:
         ours = await link.on_primaries("CLIENT INFO")
         for own, clients in zip(ours, await link.on_primaries("CLIENT LIST"), strict=True):
             for client in clients:
-                others = client["id"] != str(own["id"]) and client["db"] == str(own["db"])
+                others = client.get("lib-ver") != link.mark and client["db"] == str(own["db"])
                 if others and client.get("lib-name") == LIBRARY_NAME:
                     raise ConflictError(f"an API or worker at {client['addr']} still uses this Redis; stop them all")
         await link.delete_matching(f"{KEY_PREFIX}:*")

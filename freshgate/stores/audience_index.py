@@ -84,14 +84,12 @@ class LargeAudienceIndex(AudienceIndex):
         self._intents = LRUCache(_CACHED_INTENTS)
         self._older = np.zeros(0, f"S{_KEY_BYTES}")
         self._rewritten: set[str] = set()
-        self._probes = vector_index.MOST_PROBES
 
     async def begin(self, unindexed: int) -> None:
         """The table's newest `unindexed` rows aren't in its index yet, so `advance` will mirror that many."""
         wordings = self._catalogue.wordings
         async with wordings.log.database.guarded():
             self._intents_version = await self._catalogue.intents.log.table.version()
-            self._probes = await vector_index.probes_for(wordings.log.table)
         heads = await wordings.log.heads(wordings.where(self._tenant, self._audience_id), ["tags"], patient=True)
         versions = np.sort(heads[VERSION].to_numpy())
         if unindexed < len(versions):
@@ -115,7 +113,7 @@ class LargeAudienceIndex(AudienceIndex):
         wordings = self._catalogue.wordings
         async with wordings.log.database.guarded():
             found = await vector_index.search(
-                wordings.log.table, self._audience_id, question, count + _SPARE_NEIGHBOURS, self._probes
+                wordings.log.table, self._audience_id, question, count + _SPARE_NEIGHBOURS
             )
         bodies, heads = found["body"].to_pylist(), {}
         for place in np.argsort(found["_rowid"].to_numpy()):  # row ids rise with commits, so a key's head comes last

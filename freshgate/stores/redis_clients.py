@@ -32,15 +32,15 @@ PRIMARY_TRUSTED_SECONDS = 0.25
 SCHEMES = [f"{base}{kind}" for kind in ("", "+cluster", "+sentinel") for base in ("redis", "rediss")] + ["unix"]
 
 
-def open_client(settings: RedisSettings) -> Any:
-    """Connects on first use. Callers keep at most CONNECTIONS calls in flight."""
+def open_client(settings: RedisSettings, mark: str) -> Any:
+    """Connects on first use, showing `mark` as its `lib-ver`. Callers keep at most CONNECTIONS calls in flight."""
     # One retry replaces a connection that died while idle, so every command must be safe to repeat.
     options: dict[str, Any] = {
         "max_connections": CONNECTIONS,
         "protocol": 2,
         "retry": Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,)),
         "socket_timeout": None,
-        "driver_info": DriverInfo(name=LIBRARY_NAME),
+        "driver_info": DriverInfo(name=LIBRARY_NAME, lib_version=mark),
     }
     try:
         url = urlsplit(settings.url)

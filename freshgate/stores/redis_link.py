@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import secrets
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -35,7 +36,8 @@ class RedisLink:
     def __init__(self, settings: RedisSettings) -> None:
         if not settings.url:
             raise SetupError("FRESHGATE_REDIS_URL is not set; `freshgate up` starts a Redis by itself")
-        self._client = open_client(settings)
+        self.mark = secrets.token_hex(6)
+        self._client = open_client(settings, self.mark)
         self._connections = asyncio.Semaphore(CONNECTIONS)
         self._deadline_seconds = settings.deadline_seconds
         self._resting_until = 0.0

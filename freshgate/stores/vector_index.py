@@ -10,7 +10,7 @@ from freshgate.stores.lance import quoted
 
 INDEX_FROM_ROWS = 60_000
 """Below about this many, an exact search in process is the quicker."""
-MOST_PROBES = 96
+PROBES = 96
 _PREFIX = "vectors_"
 
 
@@ -37,16 +37,10 @@ async def unindexed_rows(table: Any) -> int | None:
     return max((int(stats.num_unindexed_rows) for stats in found if stats), default=None)
 
 
-async def probes_for(table: Any) -> int:
-    """How many partitions a search must scan to find about 98% of the nearest."""
-    partitions = max((int(name.removeprefix(_PREFIX)) for name in await _names(table)), default=1)
-    return min(MOST_PROBES, round(4 * math.sqrt(partitions)))
-
-
-async def search(table: Any, audience_id: str, question: Vector, count: int, probes: int) -> Any:
+async def search(table: Any, audience_id: str, question: Vector, count: int) -> Any:
     """An Arrow table of indexed rows, superseded ones included. The audience is a pre-filter."""
     query = table.vector_search(question).distance_type("dot").where(f"part = {quoted(audience_id)}").fast_search()
-    query = query.nprobes(probes).limit(count)
+    query = query.nprobes(PROBES).limit(count)
     return await query.select(["body", "vector", "_distance"]).with_row_id().to_arrow()
 
 

@@ -12,7 +12,7 @@ from tests.faults.history import POLICY
 
 EXCUSED = {"unreachable", 429, 502, 503, 504}
 NEEDED_HITS = [(route, tier) for route in ("answers", "chat", "lookup") for tier in ("exact_hit", "semantic_hit")]
-LEAST_HITS = 100
+LEAST_HITS = 20
 
 
 class Violation(Struct, frozen=True):

@@ -32,6 +32,15 @@ class Workload:
             await clients.enrol(url, tenant)
             await asyncio.gather(*(clients.change(url, tenant, item) for item in [*ITEMS, POLICY]))
 
+    async def warm(self):
+        """Gets both kinds of hit on each route, however slow the machine, before the first fault."""
+        url, tenant, item = self._urls[0], self.tenants[0], ITEMS[0]
+        for asked in (articles.question(item), articles.question(item), *articles.REWORDINGS[item]):
+            for route in ROUTES:
+                await self._ask(route, url, tenant, (), asked, item)
+            while await self._drained():  # noqa: ASYNC110 - the gateway has no event to wait on
+                await asyncio.sleep(0.2)
+
     async def read(self, rng, url):
         tenant, item, scopes = rng.choice(self.tenants), rng.choice(ITEMS), rng.choice(AUDIENCES)
         (route,) = rng.choices(list(ROUTES), ROUTES.values())

@@ -83,7 +83,7 @@ def test_formulas_stay_text_in_a_csv_export(keeper):
     [
         ("Where is the office?,In town.,missing.md", "no source 'missing.md'"),
         ("Who signs invoices?,Write to jane.doe@gmail.com.,", "no source publishes"),
-        ("```", "has no words"),
+        ("***", "has no words"),
         ("can i pay by cheque?,Yes.,", "also a wording of the intent on line 2"),
     ],
 )

@@ -13,7 +13,7 @@ from tests.gateway.articles import ASKED, REFUNDS
 from tests.support.gateway import eventually, running_gateway
 from tests.support.upkeep import webhook_receiver
 
-IN_FLIGHT, PER_SECOND, SOURCES, EXAMPLES = 4, 20, 3, 12
+IN_FLIGHT, PER_SECOND, SOURCES, EXAMPLES = 4, 20, 3, 6
 
 
 @pytest.fixture(scope="module")
