@@ -38,7 +38,7 @@ async def run(cluster, plan, faults=episodes):
         clients = Clients(session, cluster.key, history)
         workload = Workload(clients, cluster.urls, f"t{secrets.token_hex(3)}", plan)
         await workload.prepare()
-        await workload.warm()
+        await workload.warm(random.Random(plan.seed))
         steps = [partial(workload.read, url=cluster.urls[number % 2]) for number in range(plan.readers)]
         steps += [workload.edit] * EDITORS + [workload.archive]
         async with asyncio.TaskGroup() as group:

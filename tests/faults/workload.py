@@ -32,8 +32,10 @@ class Workload:
             await clients.enrol(url, tenant)
             await asyncio.gather(*(clients.change(url, tenant, item) for item in [*ITEMS, POLICY]))
 
-    async def warm(self):
-        """Gets both kinds of hit on each route, however slow the machine, before the first fault."""
+    async def warm(self, rng):
+        """Gets a stored answer and both kinds of hit on each route, however slow the machine."""
+        while not self._history.stored:
+            await self.archive(rng)
         url, tenant, item = self._urls[0], self.tenants[0], ITEMS[0]
         for asked in (articles.question(item), articles.question(item), *articles.REWORDINGS[item]):
             for route in ROUTES:
