@@ -8,6 +8,10 @@ from functools import partial
 import aiohttp
 from msgspec import Struct
 
+from freshgate.config import Settings
+from freshgate.errors import UnavailableError
+from freshgate.maintenance.compaction import open_tables
+from freshgate.stores.lance import Database
 from tests.faults.clients import Clients, RefusedError
 from tests.faults.history import History
 from tests.faults.nemesis import Nemesis, episodes
@@ -49,7 +53,21 @@ async def run(cluster, plan, faults=episodes):
             await _disturb(cluster, plan, faults, clients, tasks[:-1])  # the last waits for the worker by design
             stopping.set()
         await workload.recover()
+    history.unrecovered = history.unrecovered or await _damage(cluster.folder)
     return history
+
+
+async def _damage(folder):
+    """Requests read only some rows of some tables, so a file that was cut short could hide from them."""
+    database = await Database.open(Settings(data_dir=str(folder)))
+    try:
+        async with database.guarded(patient=True):
+            for table in await open_tables(database):
+                async for _ in await table.query().to_batches():
+                    pass
+    except UnavailableError as error:
+        return str(error)
+    return ""
 
 
 async def _repeat(step, rng, stopping):
