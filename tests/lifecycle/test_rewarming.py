@@ -65,6 +65,7 @@ def test_the_daily_budget_stops_refreshes(gateway, tenant, model):
     tenant.put("all.md", f"{REFUNDS}\n\n{PARKING}")
     for question in (ASKED, PARKED):
         pin(tenant, tenant.learn(question)["cache"]["intent_id"])
+    gateway.settle()  # or the source's own round of re-warming could come late, and be refused too
     tenant.call("PATCH", "spending", {"caps": {"calls_per_day": 1}})
     tenant.configure(prompt_version="2")
     gateway.settle()
