@@ -57,7 +57,8 @@ def _day(questions: list[Question], helpdesk: Helpdesk, chance: random.Random) -
     day = [chance.choice(wordings[intent]) for intent in ranked]
     while len(day) < REQUESTS:
         first, second = chance.sample(range(len(strays)), 2)
-        if (text := f"{strays[first]}, and {strays[second]}") not in helpdesk.scripted:
+        text, mirrored = f"{strays[first]}, and {strays[second]}", f"{strays[second]}, and {strays[first]}"
+        if text not in helpdesk.scripted and mirrored not in helpdesk.scripted:
             helpdesk.scripted[text] = "\n".join(f"Note {each} covers “{strays[each]}”." for each in (first, second))
             day.append(Question(text, text))
     chance.shuffle(day)

@@ -1,5 +1,6 @@
 """How far two answers agree: by meaning and words, less a penalty where their facts or their sources differ."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from freshgate.matching.metric import Metric, fit_metric
-from freshgate.matching.observations import AnswerProfile, Observation
+from freshgate.matching.observations import ESTABLISHED, AnswerProfile, Observation
 from freshgate.models.vectors import Vector
 
 CAUTIOUS_CUT = 0.85
@@ -115,9 +116,14 @@ def _indicators(rows: Iterable[Sequence[str]]) -> tuple[csr_array, dict[str, int
 
 def _in_force_until(observations: Sequence[Observation], profiles: Sequence[AnswerProfile]) -> list[float]:
     """A passage stood at least until a model last saw it. With no passage, facts stood for an hour after the intent's
-    answers last stated them."""
+    answers last stated them. A new intent's have no end, or one-offs with other figures would pass for its edits."""
     pairs = list(zip(observations, profiles, strict=True))
     in_order = sorted(pairs, key=lambda pair: pair[0].at)
     shown = {digest: seen.at for seen, _ in in_order for digest in seen.shown}
-    stated = {(seen.intent, profile.facts): seen.at + _UNSOURCED_SECONDS for seen, profile in in_order}
+    known = {intent for intent, size in Counter(seen.intent for seen in observations).items() if size >= ESTABLISHED}
+    known.update(seen.intent for seen in observations if seen.stand_in)
+    stated = {
+        (seen.intent, profile.facts): seen.at + _UNSOURCED_SECONDS if seen.intent in known else math.inf
+        for seen, profile in in_order
+    }
     return [shown.get(profile.support, stated[seen.intent, profile.facts]) for seen, profile in pairs]

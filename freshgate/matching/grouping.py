@@ -93,7 +93,8 @@ def regroup(observations: Sequence[Observation]) -> tuple[dict[str, Placement], 
 
 
 def _anchors(answered: Sequence[Observation]) -> NDArray[np.intp]:
-    """A few of each intent, from all its history. Where places run short, lone wordings get half of them."""
+    """A few of each intent, from all its history. Where places run short, lone wordings get half of them, and intents
+    share the rest by size, three at a time. With equal shares, a long tail would leave the popular too few."""
     fair = {seen.id for seen in fair_share(answered)}
     members = defaultdict(list)
     for row, seen in reversed(list(enumerate(answered))):
@@ -101,7 +102,7 @@ def _anchors(answered: Sequence[Observation]) -> NDArray[np.intp]:
             members[seen.intent or seen.id].append(row)
     lone = [rows[0] for rows in members.values() if len(rows) == 1]
     ranked = sorted(
-        (rank // 3, -len(rows), row)
+        (-len(rows) / (rank // 3 + 1), row)
         for rows in members.values()
         if len(rows) > 1
         for rank, row in enumerate(_spread(rows))

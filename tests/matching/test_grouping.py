@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from msgspec.structs import replace
 
@@ -60,6 +62,25 @@ def test_a_wording_that_a_person_placed_stays_put(history):
 def test_wordings_outside_the_sample_are_sorted_into_its_clusters(history, monkeypatch):
     monkeypatch.setattr(grouping, "MOST_ANCHORS", 96)
     assert intents(history) == {seen.id: seen.intent for seen in history}
+
+
+def test_a_long_tail_leaves_popular_intents_their_share_of_the_sample(history, monkeypatch):
+    monkeypatch.setattr(grouping, "MOST_ANCHORS", 96)
+    tail = [replace(history[0], id=f"tail {number}", intent=f"tail {number // 2}") for number in range(400)]
+    sampled = Counter((history + tail)[row].intent for row in grouping._anchors(history + tail))
+    assert min(sampled[topic] for topic in TOPICS) >= 6
+
+
+def test_one_offs_that_differ_in_a_figure_stay_apart_however_long_between_them(history, observe):
+    parts = [
+        observe(f"What does part {part} cost?", f"Part {part} costs ${part % 90} at the desk.", at=part * 100)
+        for part in (4711, 4812, 4913, 5014)
+    ]
+    for number, seen in enumerate(parts):
+        (seen.intent,) = place([seen], parts[:number], regroup(history)[1])
+    assert [seen.intent for seen in parts] == [seen.id for seen in parts]
+    found = intents(history + parts)
+    assert len({found[seen.id] for seen in parts}) == len(parts)
 
 
 def test_unrelated_answers_stay_apart_under_the_cautious_cut(desk, observe):
