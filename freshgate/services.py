@@ -24,9 +24,10 @@ from freshgate.stores.audiences import Audiences
 from freshgate.stores.catalogue import WORDINGS_PREFIX, Catalogue
 from freshgate.stores.events import open_admissions, open_decisions
 from freshgate.stores.exact import ExactTier
-from freshgate.stores.jobs import Jobs, Outbox
+from freshgate.stores.jobs import Jobs
 from freshgate.stores.lance import Database
 from freshgate.stores.log import Collection, Log
+from freshgate.stores.outbox import Outbox
 from freshgate.stores.recorder import Recorder
 from freshgate.stores.redis_link import RedisLink
 from freshgate.stores.tokens import TokenStore

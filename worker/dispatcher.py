@@ -1,6 +1,7 @@
-"""Starts a workflow for each queued job, and `StoreAnswers` while the outbox holds anything.
+"""Starts a workflow for each queued job, and `StoreAnswers` while the outbox holds anything that no worker is storing.
 
 Every worker runs one. They give a job the same workflow id, so it runs once, and any of them sees it to its end.
+Each has a `StoreAnswers` of its own, so that as many run at once as there are workers.
 """
 
 import asyncio
@@ -14,13 +15,14 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
 from freshgate.errors import UnavailableError
+from freshgate.names import new_id
 from freshgate.services import Services
 from freshgate.stores.jobs import Claim
 from freshgate.stores.temporal import search_attributes
 
 POLL_SECONDS = 0.1
 BATCH_SECONDS = 0.5
-"""`StoreAnswers` starts at most this often, so that a busy gateway stores in batches."""
+"""`StoreAnswers` starts at most this often in one worker, so that a busy gateway stores in batches."""
 JOBS_AT_ONCE = 32
 _TIMEOUT = timedelta(seconds=10)
 log = logging.getLogger(__name__)
@@ -41,12 +43,11 @@ class Dispatcher:
                 watching.cancel()
 
     async def _store(self) -> None:
-        if oldest := await self._services.outbox.oldest(1):
+        if await self._services.outbox.unattended():
             handle = await self._client.start_workflow(
                 "StoreAnswers",
-                id=f"store-answers/{next(iter(oldest))}",
+                id=f"store-answers/{new_id()}",
                 task_queue=self._task_queue,
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 static_summary="Check and store a batch of fresh answers",
                 rpc_timeout=_TIMEOUT,
             )

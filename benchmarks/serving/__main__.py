@@ -8,9 +8,11 @@ import uvloop
 
 from benchmarks.serving.rig import running_rig
 
+MEASUREMENTS = ("exact", "semantic", "misses", "wordings", "tenants", "storing", "workers")
+
 
 @click.command(help=__doc__)
-@click.argument("measurement", type=click.Choice(["exact", "semantic", "misses", "wordings", "tenants", "storing"]))
+@click.argument("measurement", type=click.Choice(MEASUREMENTS))
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(measurement: str, data: Path) -> None:
     module = importlib.import_module(f"benchmarks.serving.{measurement}")

@@ -15,6 +15,7 @@ from freshgate.records.control import BlockRule
 from freshgate.rules.blocking import matches
 from freshgate.services import Services
 from freshgate.stores.catalogue import class_tag, intent_tag, source_tag
+from freshgate.stores.outbox import lane_of
 
 PURGE_PREFIX = "purge-"
 IN_FLIGHT_SECONDS = 2 * tickets.LIFE_SECONDS
@@ -69,7 +70,9 @@ async def purged_tenants(services: Services) -> set[str]:
 
 async def retire_purges(services: Services, view: View, now: float) -> int:
     """Drops the rules that no answer can still arrive for, after a last sweep. Returns how many."""
-    waiting = [draft.answer.last_verified_at for draft in (await services.outbox.oldest(1)).values()]
+    waiting = [
+        draft.answer.last_verified_at for draft in (await services.outbox.oldest(lane_of(view.tenant), 1)).values()
+    ]
     horizon = min([now, *waiting]) - IN_FLIGHT_SECONDS
     if view.settings.public_content:  # shared answers aren't this tenant's to sweep, so they have to run out
         horizon -= max(each.life_seconds for each in view.settings.classes.values())

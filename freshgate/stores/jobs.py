@@ -6,12 +6,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from freshgate.records.decisions import Draft
+from freshgate.stores.outbox import LANES, LOST
 from freshgate.stores.redis_link import RedisLink, Script, tenant_key
 
-_OUTBOX, _QUEUED, _DUE, _LATEST, _RUNNING, _LOST = (
-    tenant_key("_jobs", name) for name in ("outbox", "queued", "due", "latest", "running", "lost")
-)
+_QUEUED, _DUE, _LATEST, _RUNNING = (tenant_key("_jobs", name) for name in ("queued", "due", "latest", "running"))
 _DEBOUNCE_CAP = 10
 """A job that keeps being queued again runs after this many of its delays."""
 
@@ -64,16 +62,9 @@ redis.call('ZREM', KEYS[2], ARGV[1])
 for _, key in ipairs({KEYS[1], KEYS[3], KEYS[4]}) do redis.call('HDEL', key, ARGV[1]) end
 """)
 _COUNT = Script("""
-return {redis.call('XLEN', KEYS[1]), redis.call('HLEN', KEYS[2]) + redis.call('HLEN', KEYS[3]),
-        tonumber(redis.call('GET', KEYS[4]) or 0)}
-""")
-_PUSH = Script("""
-if redis.call('XLEN', KEYS[1]) >= tonumber(ARGV[2]) then
-  redis.call('INCR', KEYS[2])
-  return 0
-end
-redis.call('XADD', KEYS[1], '*', 'draft', ARGV[1])
-return 1
+local drafts = 0
+for lane = 4, #KEYS do drafts = drafts + redis.call('XLEN', KEYS[lane]) end
+return {drafts, redis.call('HLEN', KEYS[1]) + redis.call('HLEN', KEYS[2]), tonumber(redis.call('GET', KEYS[3]) or 0)}
 """)
 
 
@@ -110,31 +101,4 @@ class Jobs:
                 await self._redis.run(_DROP, [_QUEUED, _DUE, _LATEST, _RUNNING], job_id)
 
     async def backlog(self) -> Backlog:
-        return Backlog(*await self._redis.run(_COUNT, [_OUTBOX, _QUEUED, _RUNNING, _LOST]))
-
-
-class Outbox:
-    """Fresh answers that wait to be stored. One leaves only after its outcome is committed."""
-
-    def __init__(self, redis: RedisLink, length: int) -> None:
-        self._redis = redis
-        self._length = length
-        self._decoder = msgspec.msgpack.Decoder(Draft)
-
-    async def push(self, draft: Draft) -> bool:
-        """False where the outbox is full."""
-        return bool(await self._redis.run(_PUSH, [_OUTBOX, _LOST], msgspec.msgpack.encode(draft), self._length))
-
-    async def oldest(self, count: int, start: str = "-") -> dict[str, Draft]:
-        entries = await self._redis.call("XRANGE", _OUTBOX, start, "+", "COUNT", count)
-        return {entry_id.decode(): self._decoder.decode(fields[b"draft"]) for entry_id, fields in entries}
-
-    async def remove(self, entry_ids: list[str]) -> None:
-        if entry_ids:
-            await self._redis.call("XDEL", _OUTBOX, *entry_ids)
-
-    async def drop(self, tenant: str) -> None:
-        start = "-"
-        while page := await self.oldest(500, start):
-            await self.remove([key for key, draft in page.items() if tenant in (draft.audience.tenant, draft.asked_by)])
-            start = f"({list(page)[-1]}"
+        return Backlog(*await self._redis.run(_COUNT, [_QUEUED, _RUNNING, LOST, *LANES]))

@@ -5,6 +5,7 @@ A holder that stalls, or whose Redis forgets, can lose its lock unawares. So it 
 
 import asyncio
 import secrets
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -23,6 +24,13 @@ redis.call('EXPIRE', KEYS[1], 3600)
 return 1
 """)
 _RELEASE = Script("if redis.call('HGET', KEYS[1], 'holder') == ARGV[1] then redis.call('DEL', KEYS[1]) end")
+_HELD = Script("""
+local time, held = redis.call('TIME'), {}
+for _, key in ipairs(KEYS) do
+  if tonumber(redis.call('HGET', key, 'ends') or 0) > time[1] * 1000 + time[2] / 1000 then table.insert(held, key) end
+end
+return held
+""")
 
 
 class Lease:
@@ -40,21 +48,29 @@ class Lease:
             raise UnavailableError("a lock was lost while this process stalled or Redis restarted; try again")
 
     @asynccontextmanager
-    async def kept(self) -> AsyncIterator[None]:
-        """Renews a lease that was taken, and releases it at the end."""
-        renewing = asyncio.create_task(self._renew())
+    async def kept(self, least_seconds: float = 0) -> AsyncIterator[None]:
+        """Renews a lease that was taken, and releases it at the end, or lets it run out after `least_seconds`."""
+        renewing, ends = asyncio.create_task(self._renew()), time.monotonic() + least_seconds
         try:
             yield
         finally:
             renewing.cancel()
             with suppress(UnavailableError):
-                await self._redis.run(_RELEASE, [self._key], self._holder)
+                if (left := round(1000 * (ends - time.monotonic()))) > 0:
+                    await self._redis.run(_TAKE, [self._key], self._holder, left, "keep")
+                else:
+                    await self._redis.run(_RELEASE, [self._key], self._holder)
 
     async def _renew(self) -> None:
         while True:
             await asyncio.sleep(LEASE_MILLISECONDS / 4000)
             with suppress(UnavailableError):
                 await self.confirm()
+
+
+async def held(redis: RedisLink, keys: list[str]) -> set[str]:
+    """Those of the keys whose lease is running."""
+    return {key.decode() for key in await redis.run(_HELD, keys)} if keys else set()
 
 
 @asynccontextmanager

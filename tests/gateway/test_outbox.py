@@ -1,0 +1,87 @@
+"""On a gateway of its own, whose outbox is short."""
+
+import asyncio
+
+import pytest
+
+from freshgate.stores.leases import Lease, held, locked
+from freshgate.stores.outbox import lane_of, lock_of
+from tests.gateway.articles import ASKED, REFUNDS
+from tests.support.gateway import running_gateway
+
+LENGTH = 3
+
+
+@pytest.fixture(scope="module")
+def gateway(shared_model, tmp_path_factory):
+    upstream = {"FRESHGATE_UPSTREAM_URL": shared_model.url, "FRESHGATE_UPSTREAM_MODEL": "scripted"}
+    folder = tmp_path_factory.mktemp("outbox")
+    with running_gateway(folder, FRESHGATE_LIMITS_OUTBOX_LENGTH=str(LENGTH), **upstream) as gateway:
+        yield gateway
+
+
+@pytest.fixture
+def pair(gateway, tenant):
+    """Two tenants in different lanes."""
+    other = next(each for each in iter(gateway.tenant, None) if lane_of(each.name) != lane_of(tenant.name))
+    for each in (tenant, other):
+        each.put("refunds", REFUNDS)
+    gateway.settle()
+    return tenant, other
+
+
+def attended(services, tenant):
+    """As if another worker were storing the tenant's lane."""
+    return locked(services.redis, lock_of(lane_of(tenant.name)), "the lane")
+
+
+async def test_a_lane_that_another_worker_holds_is_left_to_it_and_delays_no_other(gateway, services, pair):
+    busy, other = pair
+    async with attended(services, busy):
+        await asyncio.to_thread(busy.ask, ASKED)
+        await asyncio.to_thread(other.learn, ASKED)
+        assert await services.outbox.unattended() == []
+        assert len(await services.outbox.oldest(lane_of(busy.name), 10)) == 1
+    gateway.settle()
+    assert (busy.status(ASKED), other.status(ASKED)) == ("exact_hit", "exact_hit")
+
+
+async def test_a_lane_that_keeps_failing_delays_no_other(services, pair):
+    broken, other = pair
+    entry = await services.redis.call("XADD", lane_of(broken.name), "*", "draft", b"not a draft")
+    try:
+        assert other.learn(ASKED)["cache"]["stored"]
+        assert lane_of(broken.name) in await services.outbox.waiting()
+    finally:
+        await services.outbox.remove(lane_of(broken.name), [entry])
+
+
+async def test_the_limit_is_on_all_lanes_together_and_an_answer_past_it_is_still_given(gateway, services, pair):
+    first, second = pair
+    async with attended(services, first), attended(services, second):
+        for tenant, case in zip((first, second, first), "ABC", strict=True):
+            await asyncio.to_thread(tenant.ask, f"{ASKED} Case {case}.")
+        reply = await asyncio.to_thread(second.ask, ASKED, wait_for_store=True)
+        status = gateway.http.get("/v1/status").json()
+    assert "30 days" in reply["answer"] and reply["cache"]["stored"] is False
+    assert (status["outbox"], status["lost"]) == (LENGTH, 1)
+
+
+async def test_erasing_a_tenant_empties_its_lane_alone(services, pair):
+    gone, other = pair
+    async with attended(services, gone), attended(services, other):
+        for tenant in pair:
+            await asyncio.to_thread(tenant.ask, ASKED)
+        await services.outbox.drop(gone.name)
+        assert await services.outbox.waiting() == [lane_of(other.name)]
+
+
+@pytest.mark.parametrize(("least_seconds", "still_held"), [(0, False), (600, True)])
+async def test_a_lease_can_be_left_to_run_out(services, least_seconds, still_held):
+    key = f"lease-{least_seconds}"
+    lease = Lease(services.redis, key)
+    assert await lease.take()
+    async with lease.kept(least_seconds):
+        assert await held(services.redis, [key]) == {key}
+    assert bool(await held(services.redis, [key])) is still_held
+    assert await Lease(services.redis, key).take() is not still_held
