@@ -11,10 +11,10 @@ from cachetools import LRUCache
 
 from freshgate.models.vectors import Vector
 from freshgate.records.answers import Intent, Wording
-from freshgate.stores import vector_index
 from freshgate.stores.catalogue import Catalogue
 from freshgate.stores.log import VERSION, Row, matrix
 from freshgate.stores.neighbours import Known, Neighbours, WordingMatrix, nearest_among
+from freshgate.stores.vector_index import Searcher
 
 _BYTES_PER_INTENT = 3000
 _CACHED_INTENTS = 10_000
@@ -79,17 +79,19 @@ class AudienceIndex:
 class LargeAudienceIndex(AudienceIndex):
     """Leaves older wordings to LanceDB's index, and holds only their keys, the newer wordings, and intents in use."""
 
-    def __init__(self, catalogue: Catalogue, tenant: str, audience_id: str) -> None:
-        super().__init__(catalogue, tenant, audience_id)
+    def __init__(self, catalogue: Catalogue, tenant: str, searcher: Searcher) -> None:
+        super().__init__(catalogue, tenant, searcher.audience_id)
+        self._searcher = searcher
         self._intents = LRUCache(_CACHED_INTENTS)
         self._older = np.zeros(0, f"S{_KEY_BYTES}")
         self._rewritten: set[str] = set()
 
     async def begin(self, unindexed: int) -> None:
         """The table's newest `unindexed` rows aren't in its index yet, so `advance` will mirror that many."""
-        wordings = self._catalogue.wordings
+        wordings, intents = self._catalogue.wordings, self._catalogue.intents
         async with wordings.log.database.guarded():
-            self._intents_version = await self._catalogue.intents.log.table.version()
+            if await intents.log.table.count_rows(intents.where(self._tenant, self._audience_id)) > _CACHED_INTENTS:
+                self._intents_version = await intents.log.table.version()  # so they are read as they are needed
         heads = await wordings.log.heads(wordings.where(self._tenant, self._audience_id), ["tags"], patient=True)
         versions = np.sort(heads[VERSION].to_numpy())
         if unindexed < len(versions):
@@ -112,9 +114,7 @@ class LargeAudienceIndex(AudienceIndex):
     async def nearest(self, question: Vector, count: int) -> Neighbours:
         wordings = self._catalogue.wordings
         async with wordings.log.database.guarded():
-            found = await vector_index.search(
-                wordings.log.table, self._audience_id, question, count + _SPARE_NEIGHBOURS
-            )
+            found = await self._searcher.nearest(question, count + _SPARE_NEIGHBOURS)
         bodies, heads = found["body"].to_pylist(), {}
         for place in np.argsort(found["_rowid"].to_numpy()):  # row ids rise with commits, so a key's head comes last
             wording = wordings.decode(bodies[place])

@@ -8,7 +8,7 @@ from freshgate.stores.audience_index import AudienceIndex, LargeAudienceIndex
 from freshgate.stores.catalogue import Catalogue
 from freshgate.stores.mirror import Mirror
 from freshgate.stores.tokens import Tokens
-from freshgate.stores.vector_index import INDEX_FROM_ROWS, unindexed_rows
+from freshgate.stores.vector_index import INDEX_FROM_ROWS, Searcher, unindexed_rows
 
 IDLE_SECONDS = 86_400
 """`Maintain` drops old tombstones, so an index that has read nothing for this long starts afresh."""
@@ -42,12 +42,11 @@ class _Loader:
         log = catalogue.wordings.log
         async with log.database.guarded():
             unindexed = await unindexed_rows(log.table)
-            if (
-                unindexed is None
-                or await log.table.count_rows(catalogue.wordings.where(tenant, audience_id)) < self._large_from
-            ):
+            if unindexed is None:
                 return None
-        index = LargeAudienceIndex(*self._place)
+            if (rows := await log.table.count_rows(catalogue.wordings.where(tenant, audience_id))) < self._large_from:
+                return None
+            index = LargeAudienceIndex(catalogue, tenant, await Searcher.of(log.table, audience_id, rows))
         await index.begin(unindexed)
         return index
 

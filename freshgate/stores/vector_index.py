@@ -4,13 +4,16 @@ import math
 from typing import Any
 
 from lancedb.index import Bitmap, IvfRq
+from msgspec import Struct
 
 from freshgate.models.vectors import Vector
 from freshgate.stores.lance import quoted
 
 INDEX_FROM_ROWS = 60_000
 """Below about this many, an exact search in process is the quicker."""
-PROBES = 96
+_PROBES_PER_ROOT = 4
+"""Times the root of the number of partitions, which keeps recall above 0.98."""
+_MOST = 0.5
 _PREFIX = "vectors_"
 
 
@@ -19,7 +22,7 @@ async def ensure_vector_index(table: Any, from_rows: int = INDEX_FROM_ROWS) -> N
     rows = await table.count_rows()
     if rows < from_rows or "vector" not in (await table.schema()).names:
         return
-    partitions = 2 ** round(math.log2(rows) / 2)
+    partitions = _partitions(rows)
     names = await _names(table)
     if any(int(name.removeprefix(_PREFIX)) >= partitions for name in names):
         return
@@ -37,11 +40,39 @@ async def unindexed_rows(table: Any) -> int | None:
     return max((int(stats.num_unindexed_rows) for stats in found if stats), default=None)
 
 
-async def search(table: Any, audience_id: str, question: Vector, count: int) -> Any:
-    """An Arrow table of indexed rows, superseded ones included. The audience is a pre-filter."""
-    query = table.vector_search(question).distance_type("dot").where(f"part = {quoted(audience_id)}").fast_search()
-    query = query.nprobes(PROBES).limit(count)
-    return await query.select(["body", "vector", "_distance"]).with_row_id().to_arrow()
+class Searcher(Struct, frozen=True):
+    """Finds one audience's nearest rows among those that are indexed, superseded ones included."""
+
+    table: Any
+    audience_id: str
+    share: float
+    """Of the table's rows, the audience's."""
+    probes: int
+
+    @classmethod
+    async def of(cls, table: Any, audience_id: str, rows: int) -> "Searcher":
+        everyone = max(rows, await table.count_rows())
+        return cls(table, audience_id, rows / everyone, round(_PROBES_PER_ROOT * math.sqrt(_partitions(everyone))))
+
+    async def nearest(self, question: Vector, count: int) -> Any:
+        """An Arrow table. The audience is a pre-filter, whose mask takes longer to build than a large search takes.
+
+        So an audience that fills most of the table is first looked for among the nearest of all. If enough of its own
+        are there, no other of its rows is nearer.
+        """
+        if self.share >= _MOST:
+            found = await self._query(question).postfilter().limit(math.ceil(count / self.share**2)).to_arrow()
+            if found.num_rows >= count:
+                return found[:count]
+        return await self._query(question).limit(count).to_arrow()
+
+    def _query(self, question: Vector) -> Any:
+        query = self.table.vector_search(question).distance_type("dot").nprobes(self.probes).fast_search()
+        return query.where(f"part = {quoted(self.audience_id)}").select(["body", "vector", "_distance"]).with_row_id()
+
+
+def _partitions(rows: int) -> int:
+    return int(2 ** round(math.log2(rows) / 2))
 
 
 async def _names(table: Any) -> list[str]:

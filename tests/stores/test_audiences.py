@@ -11,7 +11,7 @@ from freshgate.stores.audience_index import LargeAudienceIndex
 from freshgate.stores.audiences import Audiences
 from freshgate.stores.catalogue import Catalogue
 from freshgate.stores.log import Log, Row
-from freshgate.stores.vector_index import ensure_vector_index, unindexed_rows
+from freshgate.stores.vector_index import Searcher, ensure_vector_index, unindexed_rows
 
 COUNT, DIMENSIONS = 600, 32
 VECTORS = np.random.default_rng(0).normal(size=(COUNT + 1, DIMENSIONS)).astype(np.float32)
@@ -97,6 +97,26 @@ async def test_a_bulk_import_that_is_indexed_is_not_read_into_memory(shelf):
     await table.optimize()
     index = await shelf.index()
     assert (len(index), len(index.mirrored)) == (2 * COUNT, 0)
+
+
+async def test_an_audience_that_fills_most_of_the_table_gets_its_own_nearest_even_where_others_are_nearer(database):
+    log = await Log.open(database, "wordings", DIMENSIONS)
+    rows = [Row(str(n), n, "most", vector=VECTORS[n]) for n in range(COUNT)]
+    rows += [Row(f"near {n}", -1, "other", vector=VECTORS[COUNT]) for n in range(100)]  # these crowd one question
+    await log.append("t", [("wording", row) for row in rows])
+    await ensure_vector_index(log.table, from_rows=COUNT)
+    searcher = await Searcher.of(log.table, "most", COUNT)
+    for question in (VECTORS[COUNT], *VECTORS[:20]):
+        found = (await searcher.nearest(question, 20))["_rowid"].to_pylist()
+        assert len(found) == 20 and max(found) < COUNT
+        assert np.argmax(VECTORS[:COUNT] @ question) in found
+
+
+async def test_intents_past_what_the_cache_holds_are_read_when_needed(shelf, services, monkeypatch):
+    await shelf.write([5], "second")
+    monkeypatch.setattr("freshgate.stores.audience_index._CACHED_INTENTS", 1)
+    index = await Shelf(services, shelf.catalogue, shelf.tenant).index()
+    assert await index.intents(["first", "second"]) == {name: shelf.intent(name) for name in ("first", "second")}
 
 
 async def test_an_outgrown_vector_index_is_trained_anew(database):
