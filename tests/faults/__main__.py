@@ -20,8 +20,10 @@ from tests.faults.trial import Plan, run
 @click.option("--seed", default=1, show_default=True)
 @click.option("--requests", default=1_000_000, show_default=True, help="Every fault strikes, however few these are.")
 @click.option("--calm", default=15.0, show_default=True, help="Seconds between faults.")
+@click.option("--edit-pause", default=20.0, show_default=True, help="Seconds between one editor's changes.")
+@click.option("--minutes", default=float("inf"), help="End after this long, and check what there is.")
 @click.option("--keep", is_flag=True, help="Keep the history and the logs even if all is well.")
-def main(seed, requests, calm, keep):
+def main(seed, requests, calm, edit_pause, minutes, keep):
     """Runs readers and editors against a cluster that keeps being broken, and checks what they saw."""
     plan = Plan(
         seed=seed,
@@ -30,10 +32,11 @@ def main(seed, requests, calm, keep):
         readers=32,
         reworded_share=0.005,
         read_pause_seconds=0,
-        edit_pause_seconds=3,
+        edit_pause_seconds=edit_pause,
         fault_seconds=(1, 8),
         calm_seconds=calm,
         faults_at_once=3,
+        seconds=60 * minutes,
     )
     folder, start = Path(tempfile.mkdtemp(prefix="freshgate-faults-")), time.monotonic()
     click.echo(f"Seed {seed}. The logs are in {folder}")

@@ -1,8 +1,10 @@
 """One seeded run: the workload, the faults in turn, and then recovery."""
 
 import asyncio
+import math
 import random
 import secrets
+import time
 from functools import partial
 
 import aiohttp
@@ -32,6 +34,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     fault_seconds: tuple[float, float]
     calm_seconds: float
     faults_at_once: int = 4
+    seconds: float = math.inf
+    """After this long it ends with fewer requests."""
 
 
 async def run(cluster, plan, faults=episodes):
@@ -82,8 +86,8 @@ async def _disturb(cluster, plan, faults, clients, impatient):
     rng, history = random.Random(plan.seed), clients.history
     nemesis = Nemesis(cluster, history, rng)
     left = faults(rng, plan.faults_at_once)
-    first_round = len(left)
-    while first_round > 0 or history.requests < plan.requests:
+    first_round, ends = len(left), time.monotonic() + plan.seconds
+    while first_round > 0 or (history.requests < plan.requests and time.monotonic() < ends):
         await asyncio.sleep(plan.calm_seconds / 2)
         await nemesis.snapshot()
         await asyncio.sleep(plan.calm_seconds / 2)
