@@ -1,6 +1,6 @@
 """The matcher inside the running gateway: grouping as answers are stored, and the `Calibrate` workflow."""
 
-from concurrent.futures import ThreadPoolExecutor
+import asyncio
 
 import pytest
 
@@ -8,6 +8,8 @@ from freshgate.learning.matchers import matcher_for
 from freshgate.learning.notes import note_on
 from freshgate.learning.refit import refit
 from freshgate.learning.reports import report_wrong
+from freshgate.stores.leases import locked
+from freshgate.stores.outbox import lane_of, lock_of
 from tests.support.library_desk import TOPICS, Desk
 from tests.support.scripted_model import prompt_text
 
@@ -19,9 +21,11 @@ def desk(model):
     return desk
 
 
-def teach(tenant, questions):
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda question: tenant.ask(question, cache_policy={"semantic": False}), questions))
+async def teach(services, tenant, questions):
+    """In order and as one batch, since the grouping depends on the answers drawn and on where fits fall among them."""
+    async with locked(services.redis, lock_of(lane_of(tenant.name)), "the lane"):
+        for question in questions:
+            await asyncio.to_thread(tenant.ask, question, cache_policy={"semantic": False})
     tenant.gateway.settle()
 
 
@@ -33,7 +37,7 @@ async def catalogue(services, tenant):
 
 async def test_calibrate_groups_reworded_answers_and_publishes_a_matcher_that_serves(tenant, desk, services):
     asked, unseen = desk.questions[:200], desk.questions[200:240]
-    teach(tenant, asked)
+    await teach(services, tenant, asked)
 
     wordings, intents = await catalogue(services, tenant)
     topics = {(wording.intent_id, desk.topic_of(wording.text)) for wording in wordings}

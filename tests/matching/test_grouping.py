@@ -1,4 +1,5 @@
 from collections import Counter
+from statistics import median
 
 import pytest
 from msgspec.structs import replace
@@ -34,6 +35,15 @@ def test_reworded_answers_form_one_intent_for_each_topic_under_a_cut_from_the_da
     found = {(placed.intent, desk.topic_of(name)) for name, placed in placements.items()}
     assert len(found) == len({intent for intent, _ in found}) == len(TOPICS)
     assert agreement.cut < CAUTIOUS_CUT
+
+
+def test_whatever_answers_are_drawn_a_topic_may_stay_split_but_two_are_never_joined(observe):
+    counts = []
+    for desk in map(Desk, range(30)):
+        found = intents([observe(each.question, desk.answer(each.topic)) for each in desk.requests[:200]])
+        counts.append(len(set(found.values())))
+        assert len({(intent, desk.topic_of(name)) for name, intent in found.items()}) == counts[-1]
+    assert median(counts) <= len(TOPICS) + 2
 
 
 def test_a_right_grouping_keeps_its_ids(history):
