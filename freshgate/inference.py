@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
@@ -28,11 +28,18 @@ class Inference:
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
 
-    async def embed(self, question: str) -> Vector:
+    async def embed(self, question: str, exported: Mapping[str, bytes] | None = None) -> Vector:
+        if exported and self.encoder.id in exported:
+            return np.frombuffer(exported[self.encoder.id], np.float32)
         vector = self._recent.get(question)
         if vector is None:
             vector = self._recent[question] = (await self.run(self.encoder.encode, [question]))[0]
         return vector
+
+    def export(self, question: str) -> dict[str, bytes]:
+        """Its vector under the encoder's id, if it was embedded lately. This spares another process the work."""
+        vector = self._recent.get(question)
+        return {} if vector is None else {self.encoder.id: vector.tobytes()}
 
     async def embed_all(self, texts: Sequence[str]) -> Vector:
         """Goes a few texts at a time, so that a long document doesn't hold up questions."""

@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -44,6 +44,16 @@ class Connection:
         if not head.startswith(b"HTTP/1.1 200"):
             raise RuntimeError(f"the server replied {(head + body).decode()}")
         return Reply(head, body, time.perf_counter() - started)
+
+    async def stream(self, request: bytes, mark: bytes, on_mark: Callable[[], None]) -> float:
+        """Reads a chunked reply to its end, and returns the seconds until `mark` arrived."""
+        started = time.perf_counter()
+        self._writer.write(request)
+        await self._reader.readuntil(mark)
+        seconds = time.perf_counter() - started
+        on_mark()
+        await self._reader.readuntil(b"\r\n0\r\n\r\n")
+        return seconds
 
 
 @asynccontextmanager

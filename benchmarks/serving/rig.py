@@ -90,6 +90,7 @@ def look_up(key: str, query: str) -> bytes:
 def running_rig(data: Path, **variables: str) -> Iterator[Rig]:
     desk = Desk(data)
     with tempfile.TemporaryDirectory() as folder, ScriptedModel(desk.reply) as model:
+        model.keeps_alive = True
         variables |= {"FRESHGATE_UPSTREAM_URL": model.url, "FRESHGATE_UPSTREAM_MODEL": "scripted"}
         with running_gateway(folder, FRESHGATE_LIMITS_REQUESTS_PER_SECOND="1000000", **variables) as gateway:
             yield Rig(gateway, model, desk)

@@ -19,8 +19,8 @@ from freshgate.stores.vector_index import ensure_vector_index
 
 FRAGMENTS = 32
 """Each fragment adds to every search, so a small table is compacted once it has this many."""
-BYTES_PER_FRAGMENT = 2_000_000
-"""Compaction rewrites up to a million rows, so a larger table waits for one more fragment for each of these."""
+ROWS_PER_FRAGMENT = 5000
+"""Compaction rewrites a table's indexes whole, so a larger table waits for one more fragment for each of these."""
 MOST_FRAGMENTS = 512
 READER_SECONDS = 45
 """How long a version stays readable after a newer one replaced it."""
@@ -52,9 +52,8 @@ async def open_tables(database: Database) -> list[Any]:
 
 async def is_fragmented(table: Any) -> bool:
     stats = await table.stats()
-    rewritten = stats["total_bytes"] * min(1, _FULL_FRAGMENT_ROWS / max(1, stats["num_rows"]))
     loose = stats["fragment_stats"]["num_fragments"] - stats["num_rows"] // _FULL_FRAGMENT_ROWS
-    return bool(loose >= min(FRAGMENTS + rewritten / BYTES_PER_FRAGMENT, MOST_FRAGMENTS))
+    return bool(loose >= min(FRAGMENTS + stats["num_rows"] / ROWS_PER_FRAGMENT, MOST_FRAGMENTS))
 
 
 async def settled(table: Any, seconds: float) -> Settled:
@@ -65,18 +64,27 @@ async def settled(table: Any, seconds: float) -> Settled:
     return max(earlier, key=lambda each: each.version, default=Settled(0, then))
 
 
-async def compact(table: Any, keep: Settled, index_from_rows: int = INDEX_FROM_ROWS) -> int:
+async def compact(table: Any, keep: Settled, index_from_rows: int = INDEX_FROM_ROWS, *, whole: bool = True) -> int:
     """Merges fragments, brings indexes up to date, and prunes the versions before `keep`.
 
     Returns by how many the fragments fell.
     """
-    done = await table.optimize(cleanup_older_than=timedelta(seconds=time.time() - keep.at + _MARGIN_SECONDS))
+    options = None if whole else await _only_the_small(table)
+    older_than = timedelta(seconds=time.time() - keep.at + _MARGIN_SECONDS)
+    done = await table.optimize(cleanup_older_than=older_than, compaction_options=options)
     if await table.count_rows() >= index_from_rows:
         indexed = {column for index in await table.list_indices() for column in index.columns}
         for column in set(_INDEXED).intersection((await table.schema()).names) - indexed:
             await table.create_index(column, config=BTree())
     await ensure_vector_index(table)
     return int(done.compaction.fragments_removed - done.compaction.fragments_added)
+
+
+async def _only_the_small(table: Any) -> dict[str, Any]:
+    """Fragments merge with those of about their own size, so a row is rewritten a few times and not in every round."""
+    usual = (await table.stats())["fragment_stats"]["lengths"]["p50"]
+    rows = min(max(FRAGMENTS * usual, ROWS_PER_FRAGMENT), _FULL_FRAGMENT_ROWS)
+    return {"target_rows_per_fragment": rows, "materialize_deletions": False}  # which would cut up a large fragment
 
 
 async def compact_fragmented(services: Services, tables: list[Any]) -> int:
@@ -86,7 +94,7 @@ async def compact_fragmented(services: Services, tables: list[Any]) -> int:
             if await is_fragmented(table):
                 async with tables_locked(services):
                     if await is_fragmented(table):  # another worker may have been first
-                        merged += await compact(table, await settled(table, READER_SECONDS))
+                        merged += await compact(table, await settled(table, READER_SECONDS), whole=False)
     return merged
 
 

@@ -43,9 +43,9 @@ class Flight:
     async def lead_or_wait(self) -> None:
         """Takes the lead, or waits for the process that has it. Its death passes the lead on."""
         while True:
-            # The lease goes first: a leader publishes before it lets go, so its result can't be overlooked.
-            self.leading = await self.lease.take()
-            if (stored := await self._redis.call("GET", f"{self._key}:result")) is not None:
+            # A leader publishes before it lets go, so its result can't be overlooked.
+            self.leading, stored = await self.lease.take_and_read(f"{self._key}:result")
+            if stored is not None:
                 self.result.set_result(msgspec.msgpack.decode(stored, type=Shared))
                 return
             if self.leading or await self._redis.call("EXISTS", f"{self._key}:unshared"):

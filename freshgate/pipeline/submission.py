@@ -25,6 +25,7 @@ async def submit(services: Services, exchange: Exchange, basis: Basis, draft: Dr
     decision.answer_id = answer.answer_id
     private = screen(draft, view.settings, exchange.request.volatile) or basis.fault or _slot_fault(exchange, draft)
     rejection = private or judge(draft, view.settings, view.control.rules)
+    draft = replace(draft, vectors=services.inference.export(draft.text))
     try:
         if rejection is None:
             if not await services.outbox.push(draft):

@@ -129,6 +129,8 @@ class Draft(Struct, frozen=True, kw_only=True):
     withheld: Withheld | None = None
     intent_id: str = ""
     """Set where the intent is known beforehand, as in a refresh."""
+    vectors: dict[str, bytes] = field(default_factory=dict)
+    """The question's, by encoder id, where the request has made one."""
 
     @property
     def weight(self) -> float:

@@ -19,7 +19,8 @@ from freshgate.stores.vector_index import Searcher
 _BYTES_PER_INTENT = 3000
 _CACHED_INTENTS = 10_000
 _KEY_BYTES = 12
-_SPARE_NEIGHBOURS = 16
+_SPARE_NEIGHBOURS = 4
+_MOST_ROWS_PER_KEY = 3
 
 
 class AudienceIndex:
@@ -79,9 +80,11 @@ class AudienceIndex:
 class LargeAudienceIndex(AudienceIndex):
     """Leaves older wordings to LanceDB's index, and holds only their keys, the newer wordings, and intents in use."""
 
-    def __init__(self, catalogue: Catalogue, tenant: str, searcher: Searcher) -> None:
+    def __init__(self, catalogue: Catalogue, tenant: str, searcher: Searcher, rows: int) -> None:
+        """`rows` counts the audience's, superseded ones included."""
         super().__init__(catalogue, tenant, searcher.audience_id)
         self._searcher = searcher
+        self._rows = rows
         self._intents = LRUCache(_CACHED_INTENTS)
         self._older = np.zeros(0, f"S{_KEY_BYTES}")
         self._rewritten: set[str] = set()
@@ -113,8 +116,9 @@ class LargeAudienceIndex(AudienceIndex):
 
     async def nearest(self, question: Vector, count: int) -> Neighbours:
         wordings = self._catalogue.wordings
+        rows_per_key = min(max(1, self._rows / max(1, len(self))), _MOST_ROWS_PER_KEY)
         async with wordings.log.database.guarded():
-            found = await self._searcher.nearest(question, count + _SPARE_NEIGHBOURS)
+            found = await self._searcher.nearest(question, round((count + _SPARE_NEIGHBOURS) * rows_per_key))
         bodies, heads = found["body"].to_pylist(), {}
         for place in np.argsort(found["_rowid"].to_numpy()):  # row ids rise with commits, so a key's head comes last
             wording = wordings.decode(bodies[place])

@@ -14,7 +14,7 @@ from freshgate.stores.redis_link import RedisLink, Script
 
 LEASE_MILLISECONDS = 6000
 # The key outlives the lease, so that a holder who comes back late can tell whether another has been there since.
-_TAKE = Script("""
+_TAKING = """
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local holder, ends = unpack(redis.call('HMGET', KEYS[1], 'holder', 'ends'))
@@ -22,7 +22,9 @@ if holder ~= ARGV[1] and (ARGV[3] == 'keep' or (holder and tonumber(ends) > now)
 redis.call('HSET', KEYS[1], 'holder', ARGV[1], 'ends', string.format('%.0f', now + ARGV[2]))
 redis.call('EXPIRE', KEYS[1], 3600)
 return 1
-""")
+"""
+_TAKE = Script(_TAKING)
+_TAKE_AND_READ = Script(f"local function take() {_TAKING} end return {{take(), redis.call('GET', KEYS[2])}}")
 _RELEASE = Script("if redis.call('HGET', KEYS[1], 'holder') == ARGV[1] then redis.call('DEL', KEYS[1]) end")
 _HELD = Script("""
 local time, held = redis.call('TIME'), {}
@@ -41,6 +43,11 @@ class Lease:
 
     async def take(self) -> bool:
         return bool(await self._redis.run(_TAKE, [self._key], self._holder, LEASE_MILLISECONDS, "take"))
+
+    async def take_and_read(self, key: str) -> tuple[bool, bytes | None]:
+        """Both at one instant, and in one round trip."""
+        taken, value = await self._redis.run(_TAKE_AND_READ, [self._key, key], self._holder, LEASE_MILLISECONDS, "take")
+        return bool(taken), value
 
     async def confirm(self) -> None:
         """Extends the lease. Raises UnavailableError if another may have held it since it was taken."""

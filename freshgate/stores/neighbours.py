@@ -1,11 +1,17 @@
-"""Wordings and their vectors in process, searched exactly."""
+"""Wordings and their vectors in process."""
+
+import math
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from freshgate.models.vectors import Vector
 from freshgate.records.answers import Wording
 
+EXACT_UP_TO = 12_000
+"""Among more wordings, only those whose signs agree best with the question's are compared in full."""
+_SHORTLIST = 2000
 _BYTES_PER_WORDING = 500
 
 
@@ -36,9 +42,13 @@ def nearest_among(wordings: list[Known], vectors: Vector, question: Vector, coun
 
 
 def _best(wordings: list[Known], vectors: Vector, similarities: Vector, count: int) -> Neighbours:
-    best = np.argpartition(-similarities, count)[:count] if len(wordings) > count else np.arange(len(wordings))
-    best = best[np.argsort(-similarities[best], kind="stable")]
+    best = _highest(similarities, count)
     return Neighbours([wordings[place] for place in best], similarities[best], vectors[best])
+
+
+def _highest(similarities: Vector, count: int) -> NDArray[np.intp]:
+    best = np.argpartition(-similarities, count)[:count] if len(similarities) > count else np.arange(len(similarities))
+    return best[np.argsort(-similarities[best], kind="stable")]
 
 
 class WordingMatrix:
@@ -46,22 +56,30 @@ class WordingMatrix:
         self._wordings: list[Known] = []
         self._places: dict[str, int] = {}
         self._vectors: Vector = np.zeros((0, dimensions), np.float32)
+        self._centre: Vector = np.zeros(dimensions, np.float32)
+        self._signs = self._signs_of(self._vectors)
 
     def __len__(self) -> int:
         return len(self._wordings)
 
     @property
     def size_bytes(self) -> int:
-        return self._vectors.nbytes + len(self) * _BYTES_PER_WORDING
+        return self._vectors.nbytes + self._signs.nbytes + len(self) * _BYTES_PER_WORDING
 
     def get(self, key: str) -> Known | None:
         return self._wordings[self._places[key]] if key in self._places else None
 
     def nearest(self, question: Vector, count: int) -> Neighbours:
-        return nearest_among(self._wordings, self._vectors[: len(self)], question, count)
+        if len(self) <= EXACT_UP_TO:
+            return nearest_among(self._wordings, self._vectors[: len(self)], question, count)
+        differing = np.bitwise_count(self._signs[:, : len(self)] ^ self._signs_of(question[None])).sum(0, np.int16)
+        shortlist = np.flatnonzero(differing <= np.partition(differing, _SHORTLIST)[_SHORTLIST])
+        similarities = self._vectors[shortlist] @ question
+        places = shortlist[best := _highest(similarities, count)]
+        return Neighbours([self._wordings[place] for place in places], similarities[best], self._vectors[places])
 
     def nearest_to_each(self, questions: Vector, count: int) -> list[Neighbours]:
-        """One pass over the vectors serves them all."""
+        """Exact. One pass over the vectors serves them all."""
         vectors = self._vectors[: len(self)]
         return [_best(self._wordings, vectors, row, count) for row in questions @ vectors.T]
 
@@ -70,7 +88,9 @@ class WordingMatrix:
         place = len(self)
         if place == len(self._vectors):
             self._vectors = np.pad(self._vectors, ((0, place // 2 + 1), (0, 0)))
-        self._vectors[place] = vector
+            self._centre = self._vectors.sum(axis=0) / max(place, 1)
+            self._signs = self._signs_of(self._vectors)
+        self._vectors[place], self._signs[:, place : place + 1] = vector, self._signs_of(vector[None])
         self._places[wording.key] = place
         self._wordings.append(wording)
 
@@ -79,4 +99,10 @@ class WordingMatrix:
             last = self._wordings.pop()
             if last.key != key:
                 self._wordings[place], self._places[last.key] = last, place
-                self._vectors[place] = self._vectors[len(self)]
+                self._vectors[place], self._signs[:, place] = self._vectors[len(self)], self._signs[:, len(self)]
+
+    def _signs_of(self, vectors: Vector) -> NDArray[np.uint64]:
+        """A column for each vector, with a bit for each dimension: the side of the audience's centre that it is on."""
+        bits = np.zeros((len(vectors), math.ceil(len(self._centre) / 64) * 64), np.bool_)
+        bits[:, : len(self._centre)] = vectors > self._centre
+        return np.ascontiguousarray(np.packbits(bits, axis=1).view(np.uint64).T)

@@ -12,12 +12,12 @@ from freshgate.stores import leases
 from freshgate.stores.redis_link import RedisLink, Script, tenant_key
 
 LANES = [tenant_key("_jobs", "outbox", str(number)) for number in range(64)]
-"""Lanes may be added. One that was taken away would strand its drafts."""
+"""Their number decides each tenant's lane, so it is part of the format of Redis's keys."""
 LOST = tenant_key("_jobs", "lost")
 _PAGE = 500
 
 _PUSH = Script("""
-local length = 0
+local length = redis.call('XLEN', KEYS[1])
 for lane = 3, #KEYS do length = length + redis.call('XLEN', KEYS[lane]) end
 if length >= tonumber(ARGV[2]) then
   redis.call('INCR', KEYS[2])
@@ -51,7 +51,7 @@ class Outbox:
         self._decoder = msgspec.msgpack.Decoder(Draft)
 
     async def push(self, draft: Draft) -> bool:
-        """False where the outbox is full."""
+        """False where the outbox is full. A draft's own lane counts twice, so that a flood leaves others half."""
         keys = [lane_of(draft.audience.tenant), LOST, *LANES]
         return bool(await self._redis.run(_PUSH, keys, msgspec.msgpack.encode(draft), self._length))
 

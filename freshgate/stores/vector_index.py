@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import pyarrow.compute as pc
 from lancedb.index import Bitmap, IvfRq
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from freshgate.models.vectors import Vector
 from freshgate.stores.lance import quoted
 
 INDEX_FROM_ROWS = 60_000
-"""Below about this many, an exact search in process is the quicker."""
+"""A search in process is quicker, but this many wordings fill half of the memory that all audiences have."""
 _PROBES_PER_ROOT = 4
 """Times the root of the number of partitions, which keeps recall above 0.98."""
 _MOST = 0.5
@@ -24,7 +25,7 @@ async def ensure_vector_index(table: Any, from_rows: int = INDEX_FROM_ROWS) -> N
         return
     partitions = _partitions(rows)
     names = await _names(table)
-    if any(int(name.removeprefix(_PREFIX)) >= partitions for name in names):
+    if _partitions_of(names) >= partitions:
         return
     await table.create_index("part", config=Bitmap())
     # RaBitQ scans many partitions in the time that scalar quantisation takes for few, and needs no graph rebuilt.
@@ -51,8 +52,8 @@ class Searcher(Struct, frozen=True):
 
     @classmethod
     async def of(cls, table: Any, audience_id: str, rows: int) -> "Searcher":
-        everyone = max(rows, await table.count_rows())
-        return cls(table, audience_id, rows / everyone, round(_PROBES_PER_ROOT * math.sqrt(_partitions(everyone))))
+        probes = round(_PROBES_PER_ROOT * math.sqrt(_partitions_of(await _names(table))))
+        return cls(table, audience_id, rows / max(rows, await table.count_rows()), probes)
 
     async def nearest(self, question: Vector, count: int) -> Any:
         """An Arrow table. The audience is a pre-filter, whose mask takes longer to build than a large search takes.
@@ -61,18 +62,23 @@ class Searcher(Struct, frozen=True):
         are there, no other of its rows is nearer.
         """
         if self.share >= _MOST:
-            found = await self._query(question).postfilter().limit(math.ceil(count / self.share**2)).to_arrow()
+            found = await self._query(question).limit(math.ceil(count / self.share**2)).to_arrow()
+            found = found.filter(pc.equal(found["part"], self.audience_id))
             if found.num_rows >= count:
                 return found[:count]
-        return await self._query(question).limit(count).to_arrow()
+        return await self._query(question).where(f"part = {quoted(self.audience_id)}").limit(count).to_arrow()
 
     def _query(self, question: Vector) -> Any:
         query = self.table.vector_search(question).distance_type("dot").nprobes(self.probes).fast_search()
-        return query.where(f"part = {quoted(self.audience_id)}").select(["body", "vector", "_distance"]).with_row_id()
+        return query.select(["part", "body", "vector", "_distance"]).with_row_id()
 
 
 def _partitions(rows: int) -> int:
     return int(2 ** round(math.log2(rows) / 2))
+
+
+def _partitions_of(names: list[str]) -> int:
+    return max((int(name.removeprefix(_PREFIX)) for name in names), default=0)
 
 
 async def _names(table: Any) -> list[str]:

@@ -4,6 +4,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 from freshgate.control.state import View
 from freshgate.errors import NotFoundError, UnavailableError
 from freshgate.lifecycle.changes import record_changes
@@ -98,7 +100,7 @@ class _Batch:
     async def _file(self, audience_id: str, drafts: list[Draft]) -> list[Placement]:
         services, view = self._services, self._view
         index = await services.audiences.at(view.tenant, view.born, audience_id, self._tokens)
-        vectors = await services.inference.embed_all([draft.text for draft in drafts])
+        vectors = np.stack([await services.inference.embed(draft.text, draft.vectors) for draft in drafts])
         placements = await place(services, view, index, drafts, vectors)
         for draft, placement, vector in zip(drafts, placements, vectors, strict=True):
             known = await index.wording(wording_key(audience_id, draft.answer.normalised_question))

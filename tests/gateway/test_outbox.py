@@ -2,6 +2,7 @@
 
 import asyncio
 
+import numpy as np
 import pytest
 
 from freshgate.stores.leases import Lease, held, locked
@@ -9,7 +10,7 @@ from freshgate.stores.outbox import lane_of, lock_of
 from tests.gateway.articles import ASKED, REFUNDS
 from tests.support.gateway import running_gateway
 
-LENGTH = 3
+LENGTH = 4
 
 
 @pytest.fixture(scope="module")
@@ -56,15 +57,29 @@ async def test_a_lane_that_keeps_failing_delays_no_other(services, pair):
         await services.outbox.remove(lane_of(broken.name), [entry])
 
 
-async def test_the_limit_is_on_all_lanes_together_and_an_answer_past_it_is_still_given(gateway, services, pair):
+async def test_a_flood_leaves_half_the_outbox_to_others_and_an_answer_past_the_limit_is_still_given(
+    gateway, services, pair
+):
     first, second = pair
     async with attended(services, first), attended(services, second):
-        for tenant, case in zip((first, second, first), "ABC", strict=True):
+        replies = [
             await asyncio.to_thread(tenant.ask, f"{ASKED} Case {case}.")
-        reply = await asyncio.to_thread(second.ask, ASKED, wait_for_store=True)
+            for tenant, case in zip((first, first, first, second, second), "ABCDE", strict=True)
+        ]
         status = gateway.http.get("/v1/status").json()
-    assert "30 days" in reply["answer"] and reply["cache"]["stored"] is False
-    assert (status["outbox"], status["lost"]) == (LENGTH, 1)
+    assert all("30 days" in reply["answer"] for reply in replies)
+    assert [reply["cache"].get("reason") for reply in replies] == [None, None, "outbox_full", None, "outbox_full"]
+    assert (status["outbox"], status["lost"]) == (3, 2)
+
+
+async def test_a_draft_brings_its_vector_and_another_encoders_is_not_used(services, pair):
+    tenant, _ = pair
+    async with attended(services, tenant):
+        await asyncio.to_thread(tenant.ask, ASKED)
+        (draft,) = (await services.outbox.oldest(lane_of(tenant.name), 1)).values()
+    own = await services.inference.embed(ASKED)
+    assert np.array_equal(await services.inference.embed("", draft.vectors), own)
+    assert np.array_equal(await services.inference.embed(ASKED, {"another": bytes(own.nbytes)}), own)
 
 
 async def test_erasing_a_tenant_empties_its_lane_alone(services, pair):

@@ -54,6 +54,18 @@ async def test_fragments_stay_flat_under_appends_and_readers_never_fail(stores, 
     assert len(await notes.values("acme")) == 80
 
 
+async def test_small_fragments_are_merged_without_rewriting_or_cutting_up_a_large_one(stores, notes, tmp_path):
+    table, rows = notes.log.table, 3 * compaction.ROWS_PER_FRAGMENT
+    await notes.write("acme", [Row(f"{number:05}", "zanzibar") for number in range(rows)])
+    await table.delete("key < '03000'")
+    large = {path for path in tmp_path.rglob("data/*") if path.is_file()}
+    for number in range(compaction.FRAGMENTS + 3):
+        await notes.put("acme", f"k{number}", "text")
+    assert await compact_fragmented(stores, [table]) == compaction.FRAGMENTS + 2
+    assert await fragments(table) == 2
+    assert set(files_holding(tmp_path, "zanzibar")) == large
+
+
 async def test_reading_after_a_version_stays_right_through_compaction_and_indexing(notes):
     table, written = notes.log.table, {}
     for turn in range(4):

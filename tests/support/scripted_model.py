@@ -42,6 +42,7 @@ class ScriptedModel:
         self.hold = None  # a threading.Event that the reply waits for before it starts
         self.hold_midway = None  # and one that a stream waits for after its first word
         self.healthy = True  # whether GET /v1/models succeeds
+        self.keeps_alive = False  # whether a connection stays open after a reply
 
     @property
     def calls(self):
@@ -115,7 +116,8 @@ class _Exchange(BaseHTTPRequestHandler):
     def _start(self, status, headers):
         self.send_response(status)
         retry = {} if self.model.retry_after is None else {"Retry-After": self.model.retry_after}
-        for name, value in {"Connection": "close", **headers, **retry}.items():
+        connection = "keep-alive" if self.model.keeps_alive else "close"
+        for name, value in {"Connection": connection, **headers, **retry}.items():
             self.send_header(name, str(value))
         self.end_headers()
 
