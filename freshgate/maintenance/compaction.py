@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Any
 
-import pyarrow as pa
 from lancedb.index import BTree
 from msgspec import Struct
 
@@ -25,7 +24,6 @@ MOST_FRAGMENTS = 512
 READER_SECONDS = 45
 """How long a version stays readable after a newer one replaced it."""
 INDEX_FROM_ROWS = 20_000
-FILLER = "tenant = ''"
 _INDEXED = ("key", "id", "decision_id", "answer_id")
 _FULL_FRAGMENT_ROWS = 2**20
 _MARGIN_SECONDS = 15
@@ -72,11 +70,7 @@ async def compact(table: Any, keep: Settled, index_from_rows: int = INDEX_FROM_R
     options = None if whole else await _only_the_small(table)
     older_than = timedelta(seconds=time.time() - keep.at + _MARGIN_SECONDS)
     done = await table.optimize(cleanup_older_than=older_than, compaction_options=options)
-    if await table.count_rows() >= index_from_rows:
-        indexed = {column for index in await table.list_indices() for column in index.columns}
-        for column in set(_INDEXED).intersection((await table.schema()).names) - indexed:
-            await table.create_index(column, config=BTree())
-    await ensure_vector_index(table)
+    await _ensure_indexes(table, index_from_rows)
     return int(done.compaction.fragments_removed - done.compaction.fragments_added)
 
 
@@ -99,7 +93,7 @@ async def compact_fragmented(services: Services, tables: list[Any]) -> int:
 
 
 async def scrub(services: Services, reader_seconds: float = 2) -> None:
-    """Rewrites every table and prunes all its older versions, so that no file holds a deleted row.
+    """Rewrites whatever has deletions and prunes all older versions, so that no file holds a deleted row.
 
     A read that has been running for more than `reader_seconds` may fail.
     """
@@ -110,13 +104,20 @@ async def scrub(services: Services, reader_seconds: float = 2) -> None:
         rewritten_at = time.time()
         await asyncio.sleep(reader_seconds)
         for table in tables:
-            await table.delete(FILLER)
             await table.optimize(cleanup_older_than=timedelta(seconds=time.time() - rewritten_at))
 
 
 async def _rewrite(table: Any) -> None:
-    """LanceDB rewrites a fragment with few deletions only to merge it, and merges none across an index's edge."""
+    """An index holds keys and vectors too, so each is made anew."""
     for index in await table.list_indices():
         await table.drop_index(index.name)
-    await table.add(pa.Table.from_pylist([{"tenant": ""}], schema=await table.schema()))
-    await table.optimize()
+    await table.optimize(compaction_options={"materialize_deletions_threshold": 0.0})
+    await _ensure_indexes(table, INDEX_FROM_ROWS)
+
+
+async def _ensure_indexes(table: Any, from_rows: int) -> None:
+    if await table.count_rows() >= from_rows:
+        indexed = {column for index in await table.list_indices() for column in index.columns}
+        for column in set(_INDEXED).intersection((await table.schema()).names) - indexed:
+            await table.create_index(column, config=BTree())
+    await ensure_vector_index(table)

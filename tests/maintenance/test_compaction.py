@@ -99,7 +99,10 @@ async def test_a_version_that_was_current_a_moment_ago_is_not_pruned_however_old
     assert await notes.values("acme") == ["one", "two"]
 
 
-async def test_scrubbing_leaves_no_file_with_a_deleted_row(stores, tmp_path):
+async def test_scrubbing_leaves_no_file_with_a_deleted_row_and_no_table_without_its_index(
+    stores, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(compaction, "INDEX_FROM_ROWS", 1)
     notes = Collection(await Log.open(stores.database, "vectors", 4), "note", str)
     vector = np.ones(4, np.float32)
     await notes.write("acme", [Row(f"k{number}", "kept", vector=vector) for number in range(50)])
@@ -112,3 +115,4 @@ async def test_scrubbing_leaves_no_file_with_a_deleted_row(stores, tmp_path):
     assert not files_holding(tmp_path, "zanzibar")
     assert await notes.versions("acme") == before
     assert await notes.log.table.count_rows() == 50
+    assert [index.columns for index in await notes.log.table.list_indices()] == [["key"]]
