@@ -3,6 +3,7 @@
 import time
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from freshgate.config import Limits
 from freshgate.control.state import View
@@ -42,6 +43,11 @@ class Exchange(Struct, kw_only=True):
     def has_slots(self) -> bool:
         """A chat's prompt is the caller's own, so braces in its reply are only text."""
         return self.request.chat is None and bool(self.view.control.slots)
+
+    @property
+    def payer(self) -> View:
+        """The tenant that asked, also where the exchange has moved to the public cache."""
+        return replace(self.view, tenant=self.decision.tenant)
 
     def missed(self, reason: str, detail: str = "") -> None:
         self.decision.reason, self.decision.detail = reason, detail

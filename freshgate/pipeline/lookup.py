@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from freshgate import spending
 from freshgate.errors import UnavailableError
 from freshgate.lifecycle.jobs import refresh_job
 from freshgate.names import PUBLIC
@@ -91,19 +92,27 @@ async def _semantic(services: Services, exchange: Exchange, index: AudienceIndex
         return exchange.missed("below_min_similarity", f"the similarity {match.similarity:.3f} is below {floor}")
     if not await passes_gate(services, exchange, "semantic", answer, intent.id, refreshable=True):
         return None
-    audit = match.audit and not exchange.request.policy.only_if_cached and not exchange.request.policy.no_store
-    audit = audit and not exchange.dry_run
-    if why := withheld_for(terms, decision.tenant, decision.question_hash) or ("audit" if audit else None):
+    why = withheld_for(terms, decision.tenant, decision.question_hash)
+    if why or (match.audit and await _may_audit(services, exchange)):
         decision.stale_while_revalidate = False
         decision.withheld = Withheld(
-            why=why,
+            why=why or "audit",
             intent_id=intent.id,
             answer_id=answer.answer_id,
             answer_text=answer.answer_text,
             freshness_class=answer.freshness_class,
         )
-        return exchange.missed(why, "a stored answer matched and passed the gate; the model is asked, to compare")
+        return exchange.missed(
+            decision.withheld.why, "a stored answer matched and passed the gate; the model is asked, to compare"
+        )
     return _serve(exchange, "semantic_hit", answer, intent.id)
+
+
+async def _may_audit(services: Services, exchange: Exchange) -> bool:
+    policy = exchange.request.policy
+    if policy.only_if_cached or policy.no_store or exchange.dry_run:
+        return False
+    return await spending.may_spend(services, exchange.payer, "audit")
 
 
 def _serve(exchange: Exchange, status: Status, answer: Answer, intent_id: str) -> None:

@@ -5,6 +5,7 @@ import time
 
 from msgspec.structs import replace
 
+from freshgate import spending
 from freshgate.errors import UnavailableError
 from freshgate.pipeline.exchange import Exchange
 from freshgate.pipeline.grounding import Basis
@@ -27,6 +28,8 @@ async def submit(services: Services, exchange: Exchange, basis: Basis, draft: Dr
     rejection = private or judge(draft, view.settings, view.control.rules)
     draft = replace(draft, vectors=services.inference.export(draft.text))
     try:
+        if draft.withheld and draft.withheld.why == "audit":
+            await spending.charge(services, exchange.payer, answer.usage)
         if rejection is None:
             if not await services.outbox.push(draft):
                 rejection = Rejection("outbox_full", "too many answers are waiting to be stored")

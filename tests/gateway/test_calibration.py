@@ -1,6 +1,7 @@
 """The matcher inside the running gateway: grouping as answers are stored, and the `Calibrate` workflow."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,9 @@ from freshgate.learning.matchers import matcher_for
 from freshgate.learning.notes import note_on
 from freshgate.learning.refit import refit
 from freshgate.learning.reports import report_wrong
+from freshgate.pipeline.reply import consult, fresh_reply
+from freshgate.records.answers import Audience
+from freshgate.records.requests import Request
 from freshgate.stores.leases import locked
 from freshgate.stores.outbox import lane_of, lock_of
 from tests.support.library_desk import TOPICS, Desk
@@ -58,6 +62,25 @@ async def test_calibrate_groups_reworded_answers_and_publishes_a_matcher_that_se
     tenant.gateway.settle()
     stored = {wording.text for wording in (await catalogue(services, tenant))[0]}
     assert stored.isdisjoint(hits), "a served hit became evidence"
+
+
+async def test_audits_are_counted_and_priced_and_stop_at_the_daily_cap(tenant, desk, services, monkeypatch):
+    await teach(services, tenant, desk.questions[:40])
+    tenant.call("PATCH", "spending", {"caps": {"calls_per_day": 2}, "prices": {"per_million_completion_tokens": 1e6}})
+    monkeypatch.setattr("freshgate.pipeline.semantic.random", SimpleNamespace(random=lambda: 0))
+    view, audience = await services.tenants.view(tenant.name), Audience(tenant=tenant.name, locale="en-US")
+
+    decisions = []
+    for question in desk.questions[:4]:
+        asked = {"question": f"Hello! {question} Thanks.", "prompt_version": view.control.prompt_version}
+        exchange = await consult(services, Request(route="answers", audience=audience, model="scripted", **asked), view)
+        if not exchange.hit:
+            assert [delta async for delta in fresh_reply(services, exchange)]
+        decisions.append(exchange.decision)
+
+    assert [each.reason or each.status for each in decisions] == ["audit", "audit", "semantic_hit", "semantic_hit"]
+    today, tokens = tenant.call("GET", "spending")["today"], sum(each.usage.completion_tokens for each in decisions[:2])
+    assert (today["audits"], today["refused"], today["dollars"]) == (2, 2, tokens)
 
 
 async def test_a_report_is_kept_as_evidence_once_however_often_it_is_made(tenant, desk, services):
