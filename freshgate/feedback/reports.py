@@ -59,7 +59,8 @@ class Reports:
         rows = await self._stored.rows(tenant, keys=await self._stored.tagged(tenant, [question_hash]))
         return [row.value for row in rows if row.value and not row.value.dismissed]
 
-    async def drop_before(self, tenant: str, before: float) -> None:
-        """The rules that they made stay in force."""
+    async def drop_before(self, tenant: str, before: float) -> int:
+        """Returns how many went. The rules that they made stay in force."""
         old = [each for each in await self.since(tenant) if each.at < before]
         await self._stored.write(tenant, (Row(each.decision_id, None, each.answer_id) for each in old))
+        return len(old)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from freshgate.feedback.reports import Reports
 from freshgate.lifecycle.changes import changes
 from freshgate.lifecycle.reviews import reviews
 from freshgate.maintenance.compaction import READER_SECONDS, Settled, compact, settled, tables_locked
@@ -21,11 +22,12 @@ _ROWS_PER_DELETE = 10_000
 
 
 async def trim_history(services: Services, tenant: str, now: float) -> int:
-    """Keeps each intent's newest versions, and its reviews for as long as decisions are kept."""
+    """Keeps each intent's newest versions, and reviews and reports for as long as decisions are kept."""
     versions = (await services.journal.heads(changes(services).where(tenant), ["part"])).to_pylist()
     closed_before = now - services.settings.limits.decision_days * DAY
     old = [each for each in await reviews(services).values(tenant) if (each.decided_at or now) < closed_before]
     await reviews(services).write(tenant, (Row(review.id, None, review.intent_id) for review in old))
+    reported = await services.part(Reports).drop_before(tenant, closed_before)
     by_intent = defaultdict(list)
     for head in versions:
         by_intent[head["part"]].append(head["key"])
@@ -37,7 +39,7 @@ async def trim_history(services: Services, tenant: str, now: float) -> int:
     ]
     rows = [row for row in await changes(services).rows(tenant, keys=surplus) if row.value]
     await changes(services).write(tenant, (Row(row.key, None, row.part) for row in rows))
-    return len(old) + len(rows)
+    return len(old) + reported + len(rows)
 
 
 async def prune(services: Services, table: Any, now: float, reader_seconds: float = READER_SECONDS) -> int:

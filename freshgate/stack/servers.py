@@ -73,7 +73,3 @@ def _lists_search_attributes(probe: list[str]) -> bool:
 
 def serving_redis(folder: Path, cache_dir: Path) -> AbstractContextManager[Process]:
     return serving(partial(redis_server, program("redis-server", cache_dir), folder), folder)
-
-
-def serving_temporal(folder: Path, cache_dir: Path) -> AbstractContextManager[Process]:
-    return serving(partial(temporal_server, program("temporal", cache_dir), folder), folder)

@@ -19,7 +19,7 @@ from freshgate.stores.vector_index import Searcher
 _BYTES_PER_INTENT = 3000
 _CACHED_INTENTS = 10_000
 _KEY_BYTES = 12
-_SPARE_NEIGHBOURS = 4
+_SPARE_NEIGHBOURS = 16
 _MOST_ROWS_PER_KEY = 3
 
 

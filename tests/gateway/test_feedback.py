@@ -1,4 +1,9 @@
+import time
+
+from freshgate.feedback.reports import Reports
 from freshgate.learning.notes import note_on
+from freshgate.maintenance.retention import trim_history
+from freshgate.records.classes import DAY
 from tests.support.help_centre import ARTICLES, PASSWORD, REFUND, rewordings, stock
 
 
@@ -32,6 +37,16 @@ async def test_a_reported_match_stops_at_once_and_stays_stopped_for_the_intents_
     own = tenant.learn(reported)["cache"]
     again = tenant.ask(reported)["cache"]
     assert (again["status"], again["answer_id"]) == ("exact_hit", own["answer_id"])
+
+
+async def test_a_report_goes_with_its_decision_and_what_it_stopped_stays_stopped(tenant, services):
+    stock(tenant, PASSWORD)
+    reworded = next(rewordings(PASSWORD))
+    report(tenant, tenant.ask(reworded), correction="Ask the owner.")
+
+    assert await trim_history(services, tenant.name, time.time() + 29 * DAY) == 0
+    assert await trim_history(services, tenant.name, time.time() + 31 * DAY) == 1
+    assert (await services.part(Reports).since(tenant.name), peek(tenant, reworded)) == ([], "miss")
 
 
 def test_a_reported_exact_hit_is_generated_afresh_and_a_repeat_changes_nothing(tenant, gateway):
