@@ -47,8 +47,13 @@ def require_api_port(settings: Settings) -> None:
         ) from error
 
 
-def become(role: str, required: dict[str, str]) -> NoReturn:
-    """Replaces this process with one role. `required` holds the values of the variables that it can't do without."""
+def become(role: str, settings: Settings) -> NoReturn:
+    """Replaces this process with one role."""
+    required = {
+        "FRESHGATE_REDIS_URL": settings.redis.url,
+        "FRESHGATE_TEMPORAL_ADDRESS": settings.temporal.address,
+        "FRESHGATE_ADMIN_KEY": settings.admin_key,
+    }
     if missing := [variable for variable, value in required.items() if not value]:
         raise SetupError(
             f"`freshgate {role}` needs {' and '.join(missing)}, or the same in freshgate.toml. "
@@ -56,7 +61,3 @@ def become(role: str, required: dict[str, str]) -> NoReturn:
         )
     argv = python_module(role)
     os.execv(argv[0], argv)
-
-
-def server_addresses(settings: Settings) -> dict[str, str]:
-    return {"FRESHGATE_REDIS_URL": settings.redis.url, "FRESHGATE_TEMPORAL_ADDRESS": settings.temporal.address}

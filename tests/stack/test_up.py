@@ -123,6 +123,7 @@ def test_a_busy_api_port_is_named(tmp_path):
         assert f"port {gateway.port}" in refusal(gateway, "up")
 
 
-@pytest.mark.parametrize(("role", "missing"), [("api", "FRESHGATE_ADMIN_KEY"), ("worker", "FRESHGATE_REDIS_URL")])
-def test_a_role_names_the_settings_that_it_lacks(tmp_path, role, missing):
-    assert missing in refusal(Gateway(tmp_path, FRESHGATE_ADMIN_KEY=""), role)
+@pytest.mark.parametrize("role", ["api", "worker"])
+def test_a_role_names_the_settings_that_it_lacks(tmp_path, role):
+    said = refusal(Gateway(tmp_path, FRESHGATE_ADMIN_KEY=""), role)
+    assert "FRESHGATE_REDIS_URL and FRESHGATE_TEMPORAL_ADDRESS and FRESHGATE_ADMIN_KEY" in said

@@ -8,8 +8,8 @@ from freshgate.config import load_settings
 @click.command("api")
 def command() -> None:
     """Run the API alone, on a Redis and a Temporal that already run."""
-    from freshgate.stack.roles import become, require_api_port, server_addresses
+    from freshgate.stack.roles import become, require_api_port
 
     settings = load_settings()
     require_api_port(settings)
-    become("api", server_addresses(settings) | {"FRESHGATE_ADMIN_KEY": settings.admin_key})
+    become("api", settings)

@@ -8,6 +8,6 @@ from freshgate.config import load_settings
 @click.command("worker")
 def command() -> None:
     """Run a worker alone, on a Redis and a Temporal that already run."""
-    from freshgate.stack.roles import become, server_addresses
+    from freshgate.stack.roles import become
 
-    become("worker", server_addresses(load_settings()))
+    become("worker", load_settings())
