@@ -134,6 +134,7 @@ def test_a_canary_rolls_back_by_itself_when_the_models_answers_start_to_disagree
 
 def test_after_the_last_stage_several_callers_reports_roll_it_back_and_one_callers_do_not(tenant):
     stock(tenant)
+    tenant.call("PATCH", "spending", {"caps": {"calls_per_day": 0}})  # a report brings a fit, and that random audits
     steer(tenant, "start")
     asked = rewordings()
 
