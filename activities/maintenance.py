@@ -10,6 +10,7 @@ from activities.base import Activities
 from freshgate.errors import UnavailableError
 from freshgate.maintenance.compaction import compact_fragmented, open_tables
 from freshgate.maintenance.reembedding import table_left_behind
+from freshgate.maintenance.retention import Doubling
 from freshgate.maintenance.rounds import JOB, Round, step
 from freshgate.services import Services
 
@@ -30,15 +31,19 @@ async def follow_encoder(services: Services) -> None:
             await services.jobs.enqueue(JOB)
 
 
-async def watch_fragments(services: Services) -> None:
-    """A busy gateway makes fragments faster than a Schedule comes round."""
+async def watch_tables(services: Services) -> None:
+    """A busy gateway makes fragments and superseded rows faster than a Schedule comes round."""
+    doubling = Doubling(services)
     while True:
         await asyncio.sleep(WATCH_SECONDS)
         try:
-            await compact_fragmented(services, await open_tables(services.database))
+            tables = await open_tables(services.database)
+            for table in tables:
+                await doubling.prune(table)
+            await compact_fragmented(services, tables)
         except UnavailableError as error:
             log.warning("will compact later: %s", error)
 
 
 ACTIVITIES = [MaintenanceActivities]
-LOOPS = [follow_encoder, watch_fragments]
+LOOPS = [follow_encoder, watch_tables]

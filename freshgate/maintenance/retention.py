@@ -1,5 +1,6 @@
 """Deletes what is no longer read: old decisions and versions, superseded rows, and tombstones that all have seen."""
 
+import time
 from collections import defaultdict
 from typing import Any
 
@@ -18,6 +19,7 @@ from freshgate.stores.log import VERSION, Collection, Log, Row
 TOMBSTONE_SECONDS = 2 * DAY
 """A mirror in another process learns of a removal from its tombstone, and is never this old."""
 VERSIONS_PER_INTENT = 20
+PRUNE_FROM_ROWS = 1000
 _ROWS_PER_DELETE = 10_000
 
 
@@ -61,6 +63,24 @@ async def prune(services: Services, table: Any, now: float, reader_seconds: floa
                 await table.delete(expired)
         await compact(table, keep)
     return deleted
+
+
+class Doubling:
+    """A read by key fetches all of that key's rows, so under heavy editing their pruning can't wait for a Schedule."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._rows: dict[str, int] = {}
+
+    async def prune(self, table: Any, reader_seconds: float = READER_SECONDS) -> int:
+        """Prunes a keyed table once it has twice the rows that it had after the last time."""
+        async with self._services.database.guarded():
+            rows, keyed = await table.count_rows(), "key" in (await table.schema()).names
+        if not keyed or rows < max(2 * self._rows.setdefault(table.name, rows), PRUNE_FROM_ROWS):
+            return 0
+        deleted = await prune(self._services, table, time.time(), reader_seconds)
+        self._rows[table.name] = rows - deleted
+        return deleted
 
 
 async def dead_rows(log: Log, settled_version: int, forgotten_version: int) -> list[int]:

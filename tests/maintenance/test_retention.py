@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from freshgate.maintenance.retention import TOMBSTONE_SECONDS, prune
+from freshgate.maintenance.retention import PRUNE_FROM_ROWS, TOMBSTONE_SECONDS, Doubling, prune
 from freshgate.records.classes import DAY
 from freshgate.records.decisions import Admission
 from freshgate.stores.log import Collection, Log, Row
@@ -23,6 +23,15 @@ async def test_superseded_rows_go_at_once_and_tombstones_after_two_days(apart, n
     await prune(apart, table, now + TOMBSTONE_SECONDS, reader_seconds=0)
     assert await notes.versions("acme") == {key: versions[key] for key in left}
     assert await notes.values("acme") == ["new"]
+
+
+async def test_rewritten_rows_are_pruned_whenever_the_table_has_doubled(apart):
+    notes, doubling, deleted = Collection(await Log.open(apart.database, "notes"), "note", int), Doubling(apart), []
+    for turn in range(7):
+        await notes.write("acme", [Row(str(key), turn) for key in range(PRUNE_FROM_ROWS * 2 // 5)])
+        deleted.append(await doubling.prune(notes.log.table, reader_seconds=0) * 5 // PRUNE_FROM_ROWS)
+    assert deleted == [0, 0, 4, 0, 4, 0, 4]
+    assert set(await notes.values("acme")) == {6}
 
 
 async def test_the_log_is_kept_for_its_number_of_days(apart):
