@@ -52,8 +52,9 @@ class Searcher(Struct, frozen=True):
 
     @classmethod
     async def of(cls, table: Any, audience_id: str, rows: int) -> "Searcher":
-        probes = round(_PROBES_PER_ROOT * math.sqrt(_partitions_of(await _names(table))))
-        return cls(table, audience_id, rows / max(rows, await table.count_rows()), probes)
+        everyone = max(rows, await table.count_rows())
+        partitions = _partitions_of(await _names(table)) or _partitions(everyone)  # an erasure may be rebuilding it
+        return cls(table, audience_id, rows / everyone, round(_PROBES_PER_ROOT * math.sqrt(partitions)))
 
     async def nearest(self, question: Vector, count: int) -> Any:
         """An Arrow table. The audience is a pre-filter, whose mask takes longer to build than a large search takes.

@@ -99,6 +99,7 @@ async def test_a_version_that_was_current_a_moment_ago_is_not_pruned_however_old
     assert await notes.values("acme") == ["one", "two"]
 
 
+@pytest.mark.filterwarnings("ignore:optimize")
 async def test_scrubbing_leaves_no_file_with_a_deleted_row_and_no_table_without_its_index(
     stores, tmp_path, monkeypatch
 ):
