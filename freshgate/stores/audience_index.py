@@ -80,11 +80,9 @@ class AudienceIndex:
 class LargeAudienceIndex(AudienceIndex):
     """Leaves older wordings to LanceDB's index, and holds only their keys, the newer wordings, and intents in use."""
 
-    def __init__(self, catalogue: Catalogue, tenant: str, searcher: Searcher, rows: int) -> None:
-        """`rows` counts the audience's, superseded ones included."""
+    def __init__(self, catalogue: Catalogue, tenant: str, searcher: Searcher) -> None:
         super().__init__(catalogue, tenant, searcher.audience_id)
         self._searcher = searcher
-        self._rows = rows
         self._intents = LRUCache(_CACHED_INTENTS)
         self._older = np.zeros(0, f"S{_KEY_BYTES}")
         self._rewritten: set[str] = set()
@@ -116,7 +114,7 @@ class LargeAudienceIndex(AudienceIndex):
 
     async def nearest(self, question: Vector, count: int) -> Neighbours:
         wordings = self._catalogue.wordings
-        rows_per_key = min(max(1, self._rows / max(1, len(self))), _MOST_ROWS_PER_KEY)
+        rows_per_key = min(max(1, self._searcher.rows / max(1, len(self))), _MOST_ROWS_PER_KEY)
         async with wordings.log.database.guarded():
             found = await self._searcher.nearest(question, round((count + _SPARE_NEIGHBOURS) * rows_per_key))
         bodies, heads = found["body"].to_pylist(), {}

@@ -46,7 +46,7 @@ class _Loader:
                 return None
             if (rows := await log.table.count_rows(catalogue.wordings.where(tenant, audience_id))) < self._large_from:
                 return None
-            index = LargeAudienceIndex(catalogue, tenant, await Searcher.of(log.table, audience_id, rows), rows)
+            index = LargeAudienceIndex(catalogue, tenant, await Searcher.of(log.table, audience_id, rows))
         await index.begin(unindexed)
         return index
 

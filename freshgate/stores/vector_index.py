@@ -46,6 +46,8 @@ class Searcher(Struct, frozen=True):
 
     table: Any
     audience_id: str
+    rows: int
+    """The audience's, superseded ones included."""
     share: float
     """Of the table's rows, the audience's."""
     probes: int
@@ -54,7 +56,7 @@ class Searcher(Struct, frozen=True):
     async def of(cls, table: Any, audience_id: str, rows: int) -> "Searcher":
         everyone = max(rows, await table.count_rows())
         partitions = _partitions_of(await _names(table)) or _partitions(everyone)  # an erasure may be rebuilding it
-        return cls(table, audience_id, rows / everyone, round(_PROBES_PER_ROOT * math.sqrt(partitions)))
+        return cls(table, audience_id, rows, rows / everyone, round(_PROBES_PER_ROOT * math.sqrt(partitions)))
 
     async def nearest(self, question: Vector, count: int) -> Any:
         """An Arrow table. The audience is a pre-filter, whose mask takes longer to build than a large search takes.

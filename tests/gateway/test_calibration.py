@@ -12,8 +12,7 @@ from freshgate.learning.reports import report_wrong
 from freshgate.pipeline.reply import consult, fresh_reply
 from freshgate.records.answers import Audience
 from freshgate.records.requests import Request
-from freshgate.stores.leases import locked
-from freshgate.stores.outbox import lane_of, lock_of
+from tests.support.lanes import attended
 from tests.support.library_desk import TOPICS, Desk
 from tests.support.scripted_model import prompt_text
 
@@ -27,7 +26,7 @@ def desk(model):
 
 async def teach(services, tenant, questions):
     """In order and as one batch, since the grouping depends on the answers drawn and on where fits fall among them."""
-    async with locked(services.redis, lock_of(lane_of(tenant.name)), "the lane"):
+    async with attended(services, tenant):
         for question in questions:
             await asyncio.to_thread(tenant.ask, question, cache_policy={"semantic": False})
     tenant.gateway.settle()

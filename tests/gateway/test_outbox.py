@@ -5,10 +5,11 @@ import asyncio
 import numpy as np
 import pytest
 
-from freshgate.stores.leases import Lease, held, locked
-from freshgate.stores.outbox import lane_of, lock_of
+from freshgate.stores.leases import Lease, held
+from freshgate.stores.outbox import lane_of
 from tests.gateway.articles import ASKED, REFUNDS
 from tests.support.gateway import running_gateway
+from tests.support.lanes import attended
 
 LENGTH = 4
 
@@ -29,11 +30,6 @@ def pair(gateway, tenant):
         each.put("refunds", REFUNDS)
     gateway.settle()
     return tenant, other
-
-
-def attended(services, tenant):
-    """As if another worker were storing the tenant's lane."""
-    return locked(services.redis, lock_of(lane_of(tenant.name)), "the lane")
 
 
 async def test_a_lane_that_another_worker_holds_is_left_to_it_and_delays_no_other(gateway, services, pair):
@@ -69,6 +65,7 @@ async def test_a_flood_leaves_half_the_outbox_to_others_and_an_answer_past_the_l
         status = gateway.http.get("/v1/status").json()
     assert all("30 days" in reply["answer"] for reply in replies)
     assert [reply["cache"].get("reason") for reply in replies] == [None, None, "outbox_full", None, "outbox_full"]
+    assert [replies[place]["cache"]["stored"] for place in (2, 4)] == [False, False]
     assert (status["outbox"], status["lost"]) == (3, 2)
 
 
