@@ -8,7 +8,7 @@ from temporalio import activity
 
 from activities.base import Activities
 from freshgate.errors import UnavailableError
-from freshgate.maintenance.compaction import compact_fragmented, open_tables
+from freshgate.maintenance.compaction import compact_fragmented
 from freshgate.maintenance.reembedding import table_left_behind
 from freshgate.maintenance.retention import Doubling
 from freshgate.maintenance.rounds import JOB, Round, step
@@ -37,7 +37,7 @@ async def watch_tables(services: Services) -> None:
     while True:
         await asyncio.sleep(WATCH_SECONDS)
         try:
-            tables = await open_tables(services.database)
+            tables = await services.database.tables()
             for table in tables:
                 await doubling.prune(table)
             await compact_fragmented(services, tables)

@@ -10,11 +10,11 @@ from pathlib import Path
 from obstore.store import ObjectStore
 
 from freshgate.backup.archive import FILES, Backup, read_backup
-from freshgate.backup.objects import copying, is_local, manifest_version, open_objects, paths
 from freshgate.config import RedisSettings, Settings
 from freshgate.errors import ConflictError, InvalidInputError
 from freshgate.stack.data_folder import owning
 from freshgate.stores.lance import FORMAT_VERSION
+from freshgate.stores.objects import copying, is_local, manifest_version, open_objects, paths
 from freshgate.stores.redis_clients import LIBRARY_NAME
 from freshgate.stores.redis_link import KEY_PREFIX, RedisLink
 

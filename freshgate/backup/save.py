@@ -13,10 +13,10 @@ import msgspec
 from obstore.store import ObjectStore
 
 from freshgate.backup.archive import FILES, INDEX, Backup, digest
-from freshgate.backup.objects import copying, is_local, manifest_version, open_objects, paths
 from freshgate.config import LanceSettings, Settings
 from freshgate.errors import InvalidInputError, UnavailableError
 from freshgate.stores.lance import FORMAT_VERSION, Database
+from freshgate.stores.objects import copying, is_local, manifest_version, open_objects, paths
 
 BUSY_LOGS = ("decisions", "admissions")
 """Written twice a second. Nothing refers to their rows, so they needn't be of the same instant as the rest."""
@@ -72,7 +72,7 @@ async def _versions_at_one_instant(settings: Settings) -> dict[str, int]:
         raise nothing
     database = await Database.open(settings)
     async with database.guarded(patient=True):
-        tables = {name: await database.connection.open_table(name) for name in await database.table_names()}
+        tables = {table.name: table for table in await database.tables()}
         if not tables:
             raise nothing
         earlier: dict[str, int] = {}

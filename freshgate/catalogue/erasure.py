@@ -10,7 +10,7 @@ from temporalio.service import RPCError
 
 from freshgate.catalogue.public_traces import forget_public_questions
 from freshgate.errors import NotFoundError, UnavailableError
-from freshgate.maintenance.compaction import open_tables, scrub, tables_locked
+from freshgate.maintenance.compaction import scrub, tables_locked
 from freshgate.names import ALL_TENANTS
 from freshgate.services import Services
 from freshgate.sources import stream
@@ -40,7 +40,7 @@ class _Erasure(Struct, frozen=True):
 
 async def erase(services: Services, tenant: str, dry_run: bool = False) -> Erased:
     """Safe to repeat, which finishes an erasure that was cut short."""
-    tables = await open_tables(services.database)
+    tables = await services.database.tables()
     async with services.database.guarded(patient=True):
         rows = {table.name: await table.count_rows(_all_of(tenant)) for table in tables}
     if not any(rows.values()) and await _erasures(services).get(ALL_TENANTS, tenant) is None:
@@ -103,7 +103,7 @@ async def _delete_stragglers(services: Services, erasure: _Erasure) -> int:
     """A namesake's rows are spared. Its decisions and admissions are told apart by their time."""
     deleted = 0
     async with tables_locked(services), services.database.guarded(patient=True):
-        for table in await open_tables(services.database):
+        for table in await services.database.tables():
             timed = "at" in (await table.schema()).names
             where = _all_of(erasure.tenant) + (f" AND at <= {erasure.at!r}" if timed else "")
             # A namesake is registered before it has rows, so the registry is read after the rows are found.

@@ -2,7 +2,7 @@
 
 from freshgate.catalogue.arrangement import arranging
 from freshgate.learning.matchers import calibration_job
-from freshgate.maintenance.compaction import open_tables, tables_locked
+from freshgate.maintenance.compaction import tables_locked
 from freshgate.names import PUBLIC
 from freshgate.pipeline.sharing import shared_caller
 from freshgate.records.answers import Wording
@@ -42,6 +42,6 @@ async def _ever_asked(services: Services, tenant: str) -> list[Wording]:
 async def _delete_history(services: Services, where: str) -> None:
     """Tombstones stay, since other processes learn of the removal from them."""
     async with tables_locked(services), services.database.guarded(patient=True):
-        for table in await open_tables(services.database):
+        for table in await services.database.tables():
             if "part" in (await table.schema()).names:
                 await table.delete(f"tenant = {quoted(PUBLIC)} AND body IS NOT NULL AND ({where})")

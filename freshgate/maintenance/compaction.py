@@ -11,7 +11,6 @@ from lancedb.index import BTree
 from msgspec import Struct
 
 from freshgate.services import Services
-from freshgate.stores.lance import Database
 from freshgate.stores.leases import locked
 from freshgate.stores.redis_link import tenant_key
 from freshgate.stores.vector_index import ensure_vector_index
@@ -41,11 +40,6 @@ async def tables_locked(services: Services, wait_seconds: float = 300) -> AsyncI
     """Held by whoever deletes rows or files, or copies the files. Appends need no lock."""
     async with locked(services.redis, tenant_key("_jobs", "tables-lock"), "compaction", wait_seconds):
         yield
-
-
-async def open_tables(database: Database) -> list[Any]:
-    async with database.guarded():
-        return [await database.connection.open_table(name) for name in await database.table_names()]
 
 
 async def is_fragmented(table: Any) -> bool:
@@ -98,7 +92,7 @@ async def scrub(services: Services, reader_seconds: float = 2) -> None:
     A read that has been running for more than `reader_seconds` may fail.
     """
     async with tables_locked(services), services.database.guarded(patient=True):
-        tables = await open_tables(services.database)
+        tables = await services.database.tables()
         for table in tables:
             await _rewrite(table)
         rewritten_at = time.time()

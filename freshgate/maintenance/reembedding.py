@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from freshgate.learning.matchers import Matchers
 from freshgate.learning.notes import note_on
-from freshgate.maintenance.compaction import open_tables, tables_locked
+from freshgate.maintenance.compaction import tables_locked
 from freshgate.matching.observations import profile_answer
 from freshgate.records.answers import Wording
 from freshgate.services import Services
@@ -22,7 +22,7 @@ async def table_left_behind(services: Services) -> Any | None:
     """Another encoder's table that still has rows."""
     own = services.catalogue.wordings.log.table.name
     async with services.database.guarded():
-        for table in await open_tables(services.database):
+        for table in await services.database.tables():
             if table.name.startswith(WORDINGS_PREFIX) and table.name != own and await table.count_rows():
                 return table
     return None

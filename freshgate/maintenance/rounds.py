@@ -8,7 +8,6 @@ from typing import Literal
 from msgspec import Struct, field
 
 from freshgate.errors import NotFoundError
-from freshgate.maintenance.compaction import open_tables
 from freshgate.maintenance.entries import evict, expire
 from freshgate.maintenance.reconciling import reconcile
 from freshgate.maintenance.reembedding import reembed_page, table_left_behind
@@ -49,7 +48,7 @@ async def step(services: Services, at: Round) -> Round:
             with suppress(NotFoundError):  # it was erased meanwhile
                 counts.update(await _tidy(services, tenant, now))
         return Round(stage="tenants" if tenants else "tables", after=max(tenants, default=""), counts=counts)
-    if tables := [table for table in await open_tables(services.database) if table.name > at.after]:
+    if tables := [table for table in await services.database.tables() if table.name > at.after]:
         table = min(tables, key=lambda each: each.name)
         counts["rows_deleted"] += await prune(services, table, now)
         return Round(stage="tables", after=table.name, counts=counts)

@@ -9,7 +9,6 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 import httpx
-import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -23,7 +22,7 @@ from freshgate.stack.banner import NO_UPSTREAM, without_password
 from freshgate.stack.roles import api_url, require_api_port
 from freshgate.stack.running import read_running
 from freshgate.stores import temporal
-from freshgate.stores.lance import Database
+from freshgate.stores.lance import Database, check_format
 from freshgate.stores.redis_link import RedisLink
 from freshgate.stores.tokens import TokenStore
 
@@ -117,8 +116,10 @@ async def _lancedb(settings: Settings) -> Outcome:
         return "ok", f"{uri} is created on the first start"
     database = await Database.open(settings)
     async with database.guarded(patient=True):
-        tables = {name: await database.table(name, pa.schema([])) for name in await database.table_names()}
-        stats = {name: await table.stats() for name, table in tables.items()}
+        stats = {}
+        for table in await database.tables():
+            await check_format(table)
+            stats[table.name] = await table.stats()
     found = f"{uri}, {len(stats)} tables, {sum(each['total_bytes'] for each in stats.values()) / 1e6:.1f} MB"
     if crowded := [name for name, each in stats.items() if each["fragment_stats"]["num_fragments"] > MANY_FRAGMENTS]:
         return "warn", f"{found}; over {MANY_FRAGMENTS} fragments in {', '.join(crowded)}: is Maintain running?"

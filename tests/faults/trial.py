@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from freshgate.config import Settings
 from freshgate.errors import UnavailableError
-from freshgate.maintenance.compaction import open_tables
 from freshgate.stores.lance import Database
 from tests.faults.clients import Clients, RefusedError
 from tests.faults.history import History
@@ -66,7 +65,7 @@ async def _damage(folder):
     database = await Database.open(Settings(data_dir=str(folder)))
     try:
         async with database.guarded(patient=True):
-            for table in await open_tables(database):
+            for table in await database.tables():
                 async for _ in await table.query().to_batches():
                     pass
     except UnavailableError as error:

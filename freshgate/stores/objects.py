@@ -12,7 +12,8 @@ from obstore.store import LocalStore, ObjectStore, from_url
 
 from freshgate.errors import UnavailableError
 
-_CLIENT_OPTIONS = {"allow_http", "allow_invalid_certificates", "connect_timeout", "timeout", "proxy_url", "user_agent"}
+_FOR_THE_CLIENT = re.compile(r"allow_|http\d_|pool_|proxy_|(connect_|read_)?timeout|user_agent")
+_FOR_LANCE_ALONE = re.compile(r"client_|download_|lance_|new_table_")
 _NEWEST_FIRST = 2**64 - 1
 """Lance names a manifest by this number less its version."""
 
@@ -25,11 +26,16 @@ def open_objects(uri: str, storage_options: dict[str, str]) -> ObjectStore:
     """Takes the options and `AWS_*` variables that LanceDB takes, since both are built on one storage library."""
     if is_local(uri):
         return LocalStore(Path(uri), mkdir=True)
-    variables = {name.removeprefix("AWS_").lower(): os.environ[name] for name in os.environ if name.startswith("AWS_")}
-    client: Any = {name: value for name, value in (variables | storage_options).items() if name in _CLIENT_OPTIONS}
-    config: Any = {name: value for name, value in storage_options.items() if name not in _CLIENT_OPTIONS}
+    variables = {_plain(name): value for name, value in os.environ.items() if name.startswith("AWS_")}
+    options = {_plain(name): value for name, value in storage_options.items() if not _FOR_LANCE_ALONE.match(name)}
+    client: Any = {name: value for name, value in (variables | options).items() if _FOR_THE_CLIENT.match(name)}
+    config: Any = {name: value for name, value in options.items() if name not in client}
     store: ObjectStore = from_url(uri, config=config, client_options=client)
     return store
+
+
+def _plain(option: str) -> str:
+    return option.lower().removeprefix("aws_")
 
 
 def paths(store: ObjectStore, prefix: str | None = None) -> list[str]:
