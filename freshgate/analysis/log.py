@@ -121,8 +121,7 @@ def _with_time_of_day(cells: dict[str, str]) -> dict[str, str]:
 
 
 def _json_array(text: str) -> list[msgspec.Raw] | None:
-    """The records of a file that is one array, bare or as an API's reply holds it. Their place stands for"
-    " their line."""
+    """The records of a file that is one array, bare or inside an API's reply. Their place stands for their line."""
     with suppress(msgspec.DecodeError, RecursionError):
         reply = msgspec.json.decode(text, type=dict[str, msgspec.Raw]) if _ONE_OBJECT.match(text) else {}
         for name in reply.keys() & _LISTS:

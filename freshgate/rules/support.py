@@ -92,8 +92,10 @@ def _counts_something(figure: Figure) -> bool:
 
 
 def _is_a_manner_of_speech(figure: Figure, counted: set[str]) -> bool:
-    """In "two ways to do it" the number is the model's own count. "Two attempts" is a claim where the passages"
-    " count attempts."""
+    """In "two ways to do it" the number is the model's own count.
+
+    "Two attempts" is a claim where the passages count attempts.
+    """
     if figure.number == 1 and figure.spelled:
         return figure.measure is None or figure.text.lower() == "one day"
     counts_the_same = len(figure.next_word) > 3 and figure.next_word in counted
