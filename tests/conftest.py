@@ -3,10 +3,14 @@
 import re
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from freshgate.config import load_settings
-from tests.support.gateway import running_gateway
+from tests.support.gateway import PATIENT, running_gateway
 from tests.support.scripted_model import ScriptedModel, prompt_text
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("seeded")
 
 
 def quote_passage(body):
@@ -37,7 +41,7 @@ def model(shared_model):
 @pytest.fixture(scope="session")
 def gateway(shared_model, tmp_path_factory):
     upstream = {"FRESHGATE_UPSTREAM_URL": shared_model.url, "FRESHGATE_UPSTREAM_MODEL": "scripted"}
-    with running_gateway(tmp_path_factory.mktemp("gateway"), **upstream) as gateway:
+    with running_gateway(tmp_path_factory.mktemp("gateway"), **upstream, **PATIENT) as gateway:
         yield gateway
 
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.errors import InvalidInputError
@@ -51,7 +51,6 @@ def test_a_formula_is_written_as_text_and_a_number_as_a_number():
     assert write_csv(["a", "b", "c"], [["=1+1", " @x", -2]]) == "a,b,c\r\n'=1+1,' @x,-2\r\n"
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.text("=+-@'\",;\t\n\r xé").map(str.strip)))
 def test_what_is_written_reads_back(cells):
     table = read_table(write_csv(["text", "number"], [[cell, 1] for cell in cells]), ["text", "number"])

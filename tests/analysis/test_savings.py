@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.analysis.savings import Keys, MatchRate, saving
@@ -26,7 +26,6 @@ def test_a_served_rewording_saves_its_own_cost_less_the_audits():
     assert result.likely == pytest.approx(0.3 + 0.5 * (1 - MOST_AUDITED))
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(0, 12), min_size=1), st.floats(0, 1), st.sampled_from([1, 6, 24]))
 def test_the_likely_saving_lies_between_the_exact_one_and_the_ceiling(asked, rate, hours):
     keys = Keys(numbered(asked), numbered(wording // 3 for wording in asked))

@@ -1,8 +1,11 @@
 """The proxy, through the official client."""
 
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import openai
 import pytest
@@ -107,10 +110,14 @@ def test_upstream_errors_arrive_as_the_client_expects(chat, client, model):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_disconnect_cancels_the_generation(client, model, stream):
+def test_a_disconnect_cancels_the_generation(client, gateway, model, stream):
     setattr(model, "hold_midway" if stream else "hold", threading.Event())
-    with pytest.raises((openai.APITimeoutError, openai.APIConnectionError)):
-        list(client.chat.completions.create(model="scripted", messages=[user(ASKED)], stream=stream, timeout=1.5))
+    body = json.dumps({"model": "scripted", "messages": [user(ASKED)], "stream": stream})
+    with closing(HTTPConnection("127.0.0.1", gateway.port)) as connection:
+        connection.request("POST", "/v1/chat/completions", body, {"Authorization": f"Bearer {client.api_key}"})
+        eventually(lambda: model.calls)
+        if stream:
+            assert connection.getresponse().readline().startswith(b"data: ")
     assert eventually(lambda: model.cancelled) == 1
 
 
@@ -121,7 +128,7 @@ def test_a_generation_that_others_wait_for_outlives_its_caller(client, model):
         waiting = pool.submit(
             client.chat.completions.with_raw_response.create, model="scripted", messages=[user(ASKED)]
         )
-        time.sleep(1)
+        time.sleep(3)  # nothing outside the gateway shows that the second has joined
         leaving.close()
         time.sleep(0.3)
         model.hold_midway.set()

@@ -6,12 +6,13 @@ import lancedb
 import redis
 
 from tests.gateway.articles import ASKED, PARKING, REFUNDS
+from tests.support.disk import files_holding
 
 
 def traces(gateway, word):
     """The files of LanceDB, the rows of any version of its tables, and the Redis keys that hold the word."""
     folder, needle = gateway.data_dir / "lancedb", word.encode()
-    found = [path for path in folder.rglob("*.lance") if path.is_file() and needle in path.read_bytes()]
+    found = files_holding(folder, word)
     database = lancedb.connect(folder)
     for name in database.list_tables().tables:  # a file may be compressed
         table = database.open_table(name)

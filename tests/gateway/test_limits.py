@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from tests.gateway.articles import ASKED, REFUNDS
-from tests.support.gateway import eventually, running_gateway
+from tests.support.gateway import PATIENT, eventually, running_gateway
 from tests.support.upkeep import webhook_receiver
 
 IN_FLIGHT, PER_SECOND, SOURCES, EXAMPLES = 4, 20, 3, 6
@@ -25,7 +25,7 @@ def gateway(shared_model, tmp_path_factory):
         "FRESHGATE_LIMITS_REQUESTS_PER_SECOND": str(PER_SECOND),
         "FRESHGATE_LIMITS_SOURCES_PER_TENANT": str(SOURCES),
     }
-    with running_gateway(tmp_path_factory.mktemp("limits"), **variables) as gateway:
+    with running_gateway(tmp_path_factory.mktemp("limits"), **variables, **PATIENT) as gateway:
         yield gateway
 
 

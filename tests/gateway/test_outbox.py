@@ -8,7 +8,7 @@ import pytest
 from freshgate.stores.leases import Lease, held
 from freshgate.stores.outbox import lane_of
 from tests.gateway.articles import ASKED, REFUNDS
-from tests.support.gateway import running_gateway
+from tests.support.gateway import PATIENT, running_gateway
 from tests.support.lanes import attended
 
 LENGTH = 4
@@ -18,7 +18,7 @@ LENGTH = 4
 def gateway(shared_model, tmp_path_factory):
     upstream = {"FRESHGATE_UPSTREAM_URL": shared_model.url, "FRESHGATE_UPSTREAM_MODEL": "scripted"}
     folder = tmp_path_factory.mktemp("outbox")
-    with running_gateway(folder, FRESHGATE_LIMITS_OUTBOX_LENGTH=str(LENGTH), **upstream) as gateway:
+    with running_gateway(folder, FRESHGATE_LIMITS_OUTBOX_LENGTH=str(LENGTH), **upstream, **PATIENT) as gateway:
         yield gateway
 
 

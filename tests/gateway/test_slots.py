@@ -4,6 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.disk import files_holding
 from tests.support.scripted_model import prompt_text
 
 ASKED = "What is my account balance?"
@@ -49,7 +50,7 @@ def test_a_plan_is_generated_once_and_filled_for_each_caller(billing, model, gat
     assert second["answer"] == "Your balance is $98,761.00 on the {{balance}} Zephyrine plan."
     assert (second["cache"]["status"], model.calls) == ("exact_hit", 1)
     billing.call("GET", f"/v1/decisions/{second['cache']['decision_id']}")
-    assert not [file for file in gateway.data_dir.rglob("*") if file.is_file() and b"Zephyrine" in file.read_bytes()]
+    assert not files_holding(gateway.data_dir, "Zephyrine")
     assert "Team" not in prompt_text(model.requests[0])
 
 

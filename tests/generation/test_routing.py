@@ -1,4 +1,4 @@
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.generation.breaker import Breaker
@@ -38,7 +38,6 @@ def test_shared_instructions_alone_do_not_draw_a_prompt_to_a_full_replica():
     assert cheapest([candidate("a", overlap=3, room=0), candidate("b")], BLOCKS) == 1
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.permutations("abcd"), st.lists(st.binary(min_size=1), min_size=1))
 def test_processes_that_know_nothing_agree_whatever_the_order_of_their_replicas(names, blocks):
     assert (

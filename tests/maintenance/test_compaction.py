@@ -1,6 +1,5 @@
 import asyncio
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +11,7 @@ from freshgate.maintenance.compaction import Settled, compact, compact_fragmente
 from freshgate.stores.lance import Database
 from freshgate.stores.log import Collection, Log, Row
 from freshgate.stores.redis_link import RedisLink
+from tests.support.disk import files_holding
 
 
 @pytest.fixture
@@ -29,10 +29,6 @@ async def notes(tmp_path):
 
 async def fragments(table):
     return (await table.stats())["fragment_stats"]["num_fragments"]
-
-
-def files_holding(folder, text):
-    return [path for path in Path(folder).rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
 async def test_fragments_stay_flat_under_appends_and_readers_never_fail(stores, notes):
@@ -82,10 +78,10 @@ async def test_reading_after_a_version_stays_right_through_compaction_and_indexi
 
 
 async def test_a_version_that_was_current_a_moment_ago_is_not_pruned_however_old_it_is(notes, monkeypatch):
-    monkeypatch.setattr(compaction, "_MARGIN_SECONDS", 0.5)
+    monkeypatch.setattr(compaction, "_MARGIN_SECONDS", 5)  # the compaction itself has to fit in this
     table = notes.log.table
     first = await notes.put("acme", "a", "one")
-    await asyncio.sleep(0.7)
+    await asyncio.sleep(5.2)
     second = await notes.put("acme", "b", "two")
     moment = time.time()
     await notes.put("acme", "c", "three")

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.matching.courtesies import strip_courtesies
@@ -44,7 +44,6 @@ def test_words_that_only_resemble_a_courtesy_stay(text):
     assert strip_courtesies(text) == text
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["hi", "please", "thanks", "so", ",", "?", "um", "rent", "how"]), min_size=1))
 def test_stripping_never_empties_a_text_or_loses_its_subject(words):
     bare = strip_courtesies(" ".join(words))

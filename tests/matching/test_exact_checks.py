@@ -88,7 +88,7 @@ WORDS = "I you not from to on off lock unlock one two hundred $ 5 kg May Oslo ke
 questions = st.lists(st.sampled_from(WORDS.split()), max_size=10).map(" ".join) | st.text(max_size=30)
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(max_examples=400)
 @given(questions, questions)
 def test_differences_are_mutual_and_no_question_differs_from_itself(first, second):
     assert kinds(first, second) == kinds(second, first)

@@ -85,7 +85,7 @@ def test_the_bounds_are_the_tabulated_ones():
     assert bounds(5, 100, 0.975) == pytest.approx((0.0164, 0.1128), abs=1e-4)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(st.lists(st.builds(Outcome, st.just(0), st.booleans(), st.floats(1, 200)), min_size=1))
 def test_the_bounds_enclose_the_rate(seen):
     found = measure(seen, 0.95)

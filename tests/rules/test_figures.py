@@ -1,7 +1,7 @@
 from decimal import Decimal
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.rules.figures import figures
@@ -23,7 +23,6 @@ def test_numbers_are_read_however_they_are_written(text, numbers):
     assert [figure.number for figure in figures(text)] == list(map(Decimal, numbers))
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.integers(0, 10**12))
 def test_separators_and_the_currencys_place_do_not_change_an_amount(number):
     assert figures(f"£{number:,}.00")[0].measure == figures(f"{number} pounds")[0].measure == ("£", number * 100)

@@ -72,7 +72,7 @@ def test_what_keeps_to_the_contract_passes(change):
 
 
 @seed(0)
-@settings(max_examples=200, deadline=None)
+@settings(max_examples=200)
 @given(st.floats(0, 9 * DAY), st.floats(0, DAY), st.floats(0, 9 * DAY), st.floats(0, 9 * DAY))
 def test_neither_time_nor_a_callers_policy_can_turn_a_failure_into_a_pass(now, later, life, staleness):
     overrides, strict = {"classes.faq.life_seconds": life}, {"policy": CachePolicy(max_staleness_seconds=staleness)}

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.rules.material import Change, Span, difference, material_changes
@@ -54,7 +54,6 @@ def test_the_difference_marks_words():
     assert difference("Wait 14 days.", "Wait 21 days.") == spans
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text("ab1 .\n\r"), st.text("ab1 .\n\r"))
 def test_the_difference_holds_both_texts_and_no_text_differs_from_itself(old, new):
     spans = difference(old, new)

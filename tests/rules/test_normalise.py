@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.rules.normalise import normalise, tidy
@@ -61,7 +61,6 @@ def test_an_alias_is_text_and_not_a_pattern():
     assert tidy("Is a.b or axb in?", {"a.b": r"\1 (x)", "": "never"}) == r"Is \1 (x) or axb in?"
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.text("abXY12+#é", min_size=1), min_size=1), st.sampled_from(["  ", "\t", "\u00a0", " \n"]))
 def test_spacing_never_matters_and_digits_always_survive(words, space):
     key = normalise(space.join(words), {})

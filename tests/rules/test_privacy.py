@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from stdnum import luhn
 
@@ -62,7 +62,6 @@ def test_talk_about_private_things_is_not_private(text):
     assert find_private(text) == []
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.integers(10**14, 10**15 - 1), st.sampled_from(["", " ", "-", "\u00a0"]), st.text("ab ,(\n"))
 def test_any_valid_card_number_is_found_in_any_grouping(start, separator, around):
     number = f"{start}{luhn.calc_check_digit(str(start))}"

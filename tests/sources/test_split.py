@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.errors import InvalidInputError
@@ -84,7 +84,6 @@ def test_html_nested_without_end_is_refused():
         split("<div>" * 3000 + "deep", "html")
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["\n", "\n\n", " ", "\n- ", "\n> ", "\n# ", ". ", ": ", "x" * 900, "\n```\n"])))
 def test_no_word_is_lost_and_no_passage_is_too_long(joints):
     sections = split("".join(f"{joint} W{number}W" for number, joint in enumerate(joints)), "markdown")

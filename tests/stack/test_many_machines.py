@@ -19,7 +19,7 @@ from freshgate.stack.roles import answers_ok
 from freshgate.stack.servers import temporal_server
 from freshgate.stores.temporal import connect
 from tests.stack.fleet import CACHE, certificate, redis_cluster, s3_server
-from tests.support.gateway import Gateway, Tenant, eventually
+from tests.support.gateway import PATIENT, Gateway, Tenant, eventually
 
 API_KEY = "temporal-key"
 QUESTION = "When does the reading room open?"
@@ -95,9 +95,8 @@ def spread(tmp_path, temporal):
     with redis_cluster(tmp_path / "redis") as (redis_url, _), s3_server(tmp_path / "s3") as s3:
         variables = {f"FRESHGATE_TEMPORAL_{name.upper()}": value for name, value in temporal.items()}
         variables |= {f"AWS_{name.removeprefix('aws_').upper()}": value for name, value in s3.items()}
-        variables |= {"FRESHGATE_LANCEDB_URI": "s3://cache/first", "FRESHGATE_LANCEDB_DEADLINE_SECONDS": "60"}
-        variables |= {"FRESHGATE_REDIS_URL": redis_url, "FRESHGATE_LIMITS_LOOKUP_SECONDS": "60"}
-        yield Gateway(tmp_path, **variables)
+        variables |= {"FRESHGATE_LANCEDB_URI": "s3://cache/first", "FRESHGATE_REDIS_URL": redis_url}
+        yield Gateway(tmp_path, **variables, **PATIENT)
 
 
 @pytest.mark.timeout(1500)

@@ -14,6 +14,8 @@ from freshgate.stack.ports import free_port
 from freshgate.stack.running import read_running
 
 ROOT = Path(__file__).parents[2]
+PATIENT = {f"FRESHGATE_{name}_SECONDS": "60" for name in ("REDIS_DEADLINE", "LANCEDB_DEADLINE", "LIMITS_LOOKUP")}
+"""For tests that aren't about deadlines: on a busy machine the usual ones turn a hit into a miss."""
 
 
 def eventually(condition, seconds=90):
@@ -30,7 +32,7 @@ class Gateway:
         self.folder = Path(folder)
         self.data_dir = self.folder / "data"
         self.key = secrets.token_urlsafe(24)
-        self.port = free_port()
+        self.port = free_port(20_000 + secrets.randbelow(12_000))  # below those handed out while the API starts
         self.url = f"http://127.0.0.1:{self.port}"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("FRESHGATE_")}
         self.env = inherited | {

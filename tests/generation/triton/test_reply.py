@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from freshgate.errors import UpstreamError
@@ -16,7 +16,6 @@ def streamed(reply, pieces):
     return text + reply.take_text(final=True)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.text("ab ", max_size=3)), st.text("ab ", min_size=1, max_size=4))
 def test_the_text_before_a_stop_word_arrives_whole_however_it_is_cut_up(pieces, word):
     reply = Reply(cumulative=False, stop_words=[word])
