@@ -54,7 +54,8 @@ async def examine(settings: Settings) -> list[Finding]:
         "upstream": _upstream,
         "API": lambda settings: _api(settings, url),
     }
-    return list(await asyncio.gather(*(_finding(part, check(settings)) for part, check in checks.items())))
+    # One at a time: loading a model holds the interpreter for long enough to run out another check's deadline.
+    return [await _finding(part, check(settings)) for part, check in checks.items()]
 
 
 async def _finding(part: str, check: Awaitable[Outcome]) -> Finding:

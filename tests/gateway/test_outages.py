@@ -19,7 +19,7 @@ from freshgate.errors import UnavailableError
 from freshgate.stack.ports import free_port
 from freshgate.stores.redis_link import REST_SECONDS, RedisLink
 from tests.gateway.articles import ASKED, REFUNDS, REFUNDS_EDITED, REWORDED
-from tests.support.gateway import Tenant, eventually, running_gateway
+from tests.support.gateway import PATIENT, Tenant, eventually, running_gateway
 
 PARKING = "Where do bicycles go?"
 
@@ -27,7 +27,8 @@ PARKING = "Where do bicycles go?"
 @pytest.fixture(scope="module")
 def gateway(shared_model, tmp_path_factory):
     upstream = {"FRESHGATE_UPSTREAM_URL": shared_model.url, "FRESHGATE_UPSTREAM_MODEL": "scripted"}
-    with running_gateway(tmp_path_factory.mktemp("outages"), **upstream) as gateway:
+    deadlines = PATIENT | {"FRESHGATE_REDIS_DEADLINE_SECONDS": "5"}  # one test waits for it
+    with running_gateway(tmp_path_factory.mktemp("outages"), **upstream, **deadlines) as gateway:
         yield gateway
 
 

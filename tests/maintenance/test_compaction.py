@@ -17,7 +17,7 @@ from tests.support.disk import files_holding
 @pytest.fixture
 async def stores(gateway, tmp_path):
     """A LanceDB of its own, so that the gateway's worker leaves it alone."""
-    redis = RedisLink(RedisSettings(url=gateway.running.redis_url))
+    redis = RedisLink(RedisSettings(url=gateway.running.redis_url, deadline_seconds=30))
     yield SimpleNamespace(database=await Database.open(Settings(data_dir=str(tmp_path))), redis=redis)
     await redis.close()
 

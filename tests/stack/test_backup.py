@@ -105,7 +105,9 @@ async def test_a_backup_whose_version_is_pruned_moves_on_to_the_next(settings, t
 
 async def test_a_restore_waits_for_every_role_to_stop_and_leaves_no_token(backup, tmp_path):
     with serving_redis(tmp_path / "redis", CACHE) as server, client_of(server) as client:
-        settings = Settings(data_dir=str(tmp_path / "other"), redis=RedisSettings(url=server.address))
+        settings = Settings(
+            data_dir=str(tmp_path / "other"), redis=RedisSettings(url=server.address, deadline_seconds=30)
+        )
         client.set("another-program", 1)
         link = RedisLink(settings.redis)
         await TokenStore(link).read("acme")

@@ -12,7 +12,7 @@ import pytest
 
 from freshgate.demo import ASKED
 from freshgate.stack.ports import LOOPBACK
-from tests.support.gateway import Gateway, eventually
+from tests.support.gateway import PATIENT, Gateway, eventually
 
 
 def printed(gateway):
@@ -48,7 +48,7 @@ def family_of(gateway):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     """A newcomer's gateway, with no key and no upstream set. The last test to use it stops it."""
-    gateway = Gateway(tmp_path_factory.mktemp("demo"), FRESHGATE_ADMIN_KEY="")
+    gateway = Gateway(tmp_path_factory.mktemp("demo"), FRESHGATE_ADMIN_KEY="", **PATIENT)
     del gateway.env["FRESHGATE_INITIAL_STAGE"]
     (gateway.folder / "api.py").write_text("raise SystemExit(1)")  # a file of the user, which must not be run
     gateway.start("--demo")
