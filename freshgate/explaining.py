@@ -11,7 +11,7 @@ from freshgate.names import PUBLIC
 from freshgate.pipeline.exchange import Exchange, begin
 from freshgate.pipeline.lookup import look_up
 from freshgate.pipeline.semantic import find_match
-from freshgate.records.answers import Intent
+from freshgate.records.answers import AnswerKind, Intent
 from freshgate.records.classes import FreshnessClass, Stage
 from freshgate.records.decisions import Attempt, Match, Status
 from freshgate.records.requests import Request
@@ -55,6 +55,7 @@ class Explained(Struct, kw_only=True):
     shared: bool
     answer: str | None
     """What would be served, or what shadow or canary would hold back."""
+    answer_kind: AnswerKind | None = None
     attempts: list[Attempt]
     match: Match | None = None
     nearest: tuple[NearIntent, ...] = ()
@@ -73,6 +74,7 @@ async def explain(services: Services, request: Request, view: View) -> Explained
         normalised=exchange.normalised,
         shared=exchange.view.tenant == PUBLIC,
         answer=exchange.answer_text if exchange.hit else decision.withheld.answer_text if decision.withheld else None,
+        answer_kind=decision.withheld.answer_kind if decision.withheld else decision.answer_kind,
         attempts=decision.attempts,
     )
     if exchange.cacheable:

@@ -1,7 +1,7 @@
-"""What model calls cost, and one daily cap on those that no user needs: refreshes and audits."""
+"""What model calls cost, and one daily cap on those that no user is waiting for."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -13,7 +13,7 @@ from freshgate.services import Services
 from freshgate.stores.redis_link import Script, tenant_key
 
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
-Purpose = Literal["refresh", "audit"]
+Purpose = Literal["refresh", "audit", "general", "judge"]
 
 
 class Prices(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -43,6 +43,8 @@ class Spent(Struct, frozen=True, kw_only=True):
     dollars: float = 0
     refreshes: int = 0
     audits: int = 0
+    general_answers: int = 0
+    judgements: int = 0
     refused: int = 0
     """Calls that a cap prevented."""
 
@@ -115,14 +117,16 @@ async def charge(services: Services, view: View, usage: Usage) -> None:
 
 
 async def spent_today(services: Services, tenant: str) -> Spent:
-    found = await services.redis.call("HMGET", _key(tenant), "calls", "dollars", "refresh", "audit", "refused")
-    calls, dollars, refreshes, audits, refused = (value or 0 for value in found)
+    found = await services.redis.call("HMGET", _key(tenant), "calls", "dollars", "refused", *get_args(Purpose))
+    calls, dollars, refused, refreshes, audits, general_answers, judgements = (value or 0 for value in found)
     return Spent(
         day=_today(),
         calls=int(calls),
         dollars=round(float(dollars), 9),
         refreshes=int(refreshes),
         audits=int(audits),
+        general_answers=int(general_answers),
+        judgements=int(judgements),
         refused=int(refused),
     )
 

@@ -11,6 +11,7 @@ from api.asking import Asking, Sources
 from freshgate.errors import InvalidInputError
 from freshgate.names import Label, digest
 from freshgate.records.decisions import Rejection
+from freshgate.records.requests import QUESTION_MARK
 from freshgate.rules.prose import names
 
 OPTIONS_FIELD = "freshgate"
@@ -49,6 +50,7 @@ class Chat(Struct, frozen=True, kw_only=True):
     options: ChatOptions
     question: str = ""
     context: tuple[tuple[str, str], ...] = ()
+    frame: dict[str, Any] | None = None
     passages: tuple[str, ...] = ()
     volatile: tuple[str, ...] = ()
     conversation: bool = False
@@ -91,7 +93,7 @@ def _split(chat: Chat, body: dict[str, Any], messages: list[dict[str, Any]], tex
     system = [message for message in earlier if message.get("role") in _INSTRUCTING]
     history = len(system) < len(earlier)
     # With declared sources, whatever surrounds the question is the caller's passages, and the sources stand for it.
-    around = "" if options.sources else _without(texts[-1].replace(question, "\0"), cut)
+    around = "" if options.sources else _without(texts[-1].replace(question, QUESTION_MARK), cut)
     parameters = {name: value for name, value in body.items() if _is_parameter(name) and value is not None}
     parts = {
         "model": chat.model,
@@ -105,9 +107,12 @@ def _split(chat: Chat, body: dict[str, Any], messages: list[dict[str, Any]], tex
         text for message, text in zip(messages[:-1], texts, strict=False) if message.get("role") not in _INSTRUCTING
     ]
     personal = _particulars(dropped, [texts[-1], *(each["content"] for each in system)]) if options.standalone else ()
+    shared = [*system, {"role": "user", "content": around or QUESTION_MARK}]
+    shared = [message | {"content": message["content"].replace("\1", "… ")} for message in shared]
     return msgspec.structs.replace(
         chat,
         question=question,
+        frame=parameters | {"model": chat.model, "messages": shared},
         context=tuple((name, digest(part)[:32]) for name, part in parts.items()),
         passages=given or ((texts[-1].replace(question, ""),) if options.sources and texts[-1] != question else ()),
         volatile=(*options.volatile, *personal),

@@ -15,6 +15,7 @@ from api.access import Http
 from api.dashboard.formats import FILTERS
 from api.dashboard.visits import Visit
 from api.problems import to_response
+from freshgate.records.answers import KINDS
 
 Page = Response[Any]
 LOGIN = "/dashboard/login"
@@ -36,7 +37,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= FILTERS
-_templates.globals["style"] = Markup(_STYLE)
+_templates.globals |= {"style": Markup(_STYLE), "kinds": KINDS}
 
 
 def render(template: str, status: int = 200, **context: object) -> Page:

@@ -36,6 +36,7 @@ async def chat_completions(request: Http, data: dict[str, Any]) -> Response[dict
         policy=replace(policy, semantic=False) if chat.exact_only else policy,
         stream=chat.stream,
         chat={name: value for name, value in data.items() if name != OPTIONS_FIELD},
+        frame=chat.frame,
         passages=chat.passages,
         sources=options.sources,
         conversation=chat.conversation,

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from api.access import Http, admin, manager, services_of
 from api.routes.decisions import Limit
-from freshgate.matching.agreement import Agreed
+from freshgate.matching.judge import Agreed
 from freshgate.records.classes import FreshnessClass
 from freshgate.rollout.labels import Judgement, Reviewed, Selection, label_sample, list_samples
 from freshgate.rollout.orders import Order, Result, carry_out

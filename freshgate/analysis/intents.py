@@ -32,9 +32,9 @@ class DraftEntry(Struct, frozen=True):
     requests: int
 
 
-def top_intents(traffic: Traffic, clusters: Clusters, most: int) -> list[IntentSummary]:
+def top_intents(traffic: Traffic, clusters: Clusters, intents: Ids, most: int) -> list[IntentSummary]:
     summaries = []
-    for rows in _largest(clusters.labels[traffic.wording], most):
+    for rows in _largest(intents, most):
         typical = _by_typicality(traffic.wording[rows], clusters)
         shown = typical[np.unique(np.linspace(0, len(typical) - 1, _EXAMPLES + 2).astype(int))]
         question, *examples = (traffic.wordings[wording] for wording in shown)

@@ -51,6 +51,7 @@ class Replay(Struct, frozen=True):
 
 class _Asked(Struct, frozen=True):
     place: int
+    line: int
     second: float
     audience: tuple[str | None, str]
     question: str
@@ -64,11 +65,24 @@ class _Result(Struct, frozen=True):
     verdict: Literal["miss", "exact", "agrees", "disagrees"]
     served: str
     """The question whose answer was served, or the request's own."""
+    intent: str = ""
+    matched: int = 0
+    """1 for a semantic hit or an audit, and -1 for a miss that cost a general answer as well."""
+
+
+class Played(Struct, frozen=True):
+    """A replay, and what it shows of each wording. Wordings are keyed by the line of their first request."""
+
+    replay: Replay
+    intents: dict[int, str]
+    """By the gateway's own grouping of the logged answers."""
+    matched: dict[int, int]
+    """As in `_Result`, for every wording that was played."""
 
 
 def replay_log(
     traffic: Traffic, settings: ReplaySettings, encoder: Encoder, verifier: Verifier, track: Track
-) -> Replay:
+) -> Played:
     requests = _answered(traffic, settings.most_requests)
     results = _played(requests, settings, encoder, verifier, track)
     answers = numbered((result.asked.audience, result.served) for result in results)
@@ -77,7 +91,12 @@ def replay_log(
     wrong = (result for result, verdict in zip(results, verdicts, strict=True) if verdict == "disagrees")
     examples = list(dict.fromkeys((result.asked.question, result.served) for result in wrong))[-_EXAMPLES:]
     middle = len(verdicts) // 2
-    return Replay(settings, len(requests), (_half(verdicts[:middle]), _half(verdicts[middle:])), examples)
+    firsts = {(each.asked.audience, each.asked.question): each for each in reversed(results)}.values()
+    return Played(
+        replay=Replay(settings, len(requests), (_half(verdicts[:middle]), _half(verdicts[middle:])), examples),
+        intents={each.asked.line: each.intent for each in firsts if each.intent},
+        matched={each.asked.line: each.matched for each in firsts},
+    )
 
 
 def _half(verdicts: Sequence[str]) -> Half:
@@ -98,6 +117,7 @@ def _answered(traffic: Traffic, most: int) -> list[_Asked]:
     return [
         _Asked(
             place,
+            request.line,
             second,
             (request.tenant, request.system),
             spellings.setdefault(normalise(request.question, {}), tidy(request.question, {})),
@@ -150,16 +170,19 @@ def _judged(outcomes: Sequence[replay.Outcome[_Asked]], encode: _Encode) -> list
         Observation(id=text, question=text, vector=encode([text])[0], answer=profile_answer(text, answer, {}, encode))
         for text, answer in answers.items()
     ]
-    placements = regroup(observations)[0] if any(each.status == "semantic_hit" for each in outcomes) else {}
+    grouping = regroup(observations)
 
     def result(outcome: replay.Outcome[_Asked]) -> _Result:
         asked, served = outcome.request, outcome.served
+        own = grouping.placements.get(asked.question)
+        intent = own.intent if own else ""
         if served is None or outcome.status == "audit":
-            return _Result(asked, "miss", asked.question)
+            return _Result(asked, "miss", asked.question, intent, (served is not None) - outcome.background_calls)
         if outcome.status == "exact_hit":
-            return _Result(asked, "exact", asked.question)
-        own, other = placements.get(asked.question), placements.get(served.question)
-        agrees = asked.answer and own and other and other.intent in (own.intent, own.perhaps)
-        return _Result(asked, "agrees" if agrees or asked.answer == served.answer else "disagrees", served.question)
+            return _Result(asked, "exact", asked.question, intent)
+        fitting = (intent, own.perhaps, *grouping.related.get(intent, ())) if own else ()
+        other = grouping.placements.get(served.question)
+        agrees = asked.answer == served.answer or (asked.answer and other and other.intent in fitting)
+        return _Result(asked, "agrees" if agrees else "disagrees", served.question, intent, 1)
 
     return list(map(result, outcomes))

@@ -1,13 +1,14 @@
 """Everything that `freshgate analyze` says about a log."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 from msgspec import Struct
 
 from freshgate.analysis.clusters import Clusters, cluster_wordings
+from freshgate.analysis.forecast import intents_by_answer, played_rate
 from freshgate.analysis.intents import DraftEntry, IntentSummary, draft_catalogue, top_intents
 from freshgate.analysis.log import Log, Request
 from freshgate.analysis.replay import Replay, ReplaySettings, replay_log
@@ -29,7 +30,9 @@ class Options(Struct, frozen=True, kw_only=True):
     cost: float | None = None
     """Of a request that the log gives none for."""
     top: int = 50
-    replay: ReplaySettings | None = None
+    replay: ReplaySettings
+    must_replay: bool = False
+    """Even where most requests have no answer."""
 
 
 class Mix(Struct, frozen=True):
@@ -75,13 +78,19 @@ class Report(Struct, frozen=True, kw_only=True):
     replay: Replay | None
 
 
-def analyse(name: str, log: Log, options: Options, encoder: Encoder, verifier: Verifier | None, track: Track) -> Report:
-    """Only a replay needs the verifier."""
+def analyse(
+    name: str, log: Log, options: Options, encoder: Encoder, load_verifier: Callable[[], Verifier], track: Track
+) -> Report:
+    """A log with answers is played through the gateway's own matcher. One without is judged by its questions."""
     traffic = read_traffic(log.requests, options.days or 1, track)
-    replay = replay_log(traffic, options.replay, encoder, verifier, track) if options.replay and verifier else None
+    has_answers = sum(bool(request.answer) for request in traffic.requests) > len(traffic.requests) / 2
+    played = None
+    if has_answers or options.must_replay:
+        played = replay_log(traffic, options.replay, encoder, load_verifier(), track)
     clusters = cluster_wordings(traffic.wordings, np.bincount(traffic.wording), encoder, track)
-    keys = answer_keys(traffic, clusters)
-    rate = match_rate(traffic, clusters, keys, track)
+    labels = intents_by_answer(traffic, clusters, played) if played else clusters.labels[traffic.wording]
+    keys = answer_keys(traffic, labels)
+    rate = played_rate(traffic, keys, played) if played else match_rate(traffic, clusters, keys, track)
     usual = _usual_cost(log.requests, options)
     costs, total = _costs(traffic.requests, usual), float(_costs(log.requests, usual).sum())
     savings = {
@@ -101,12 +110,12 @@ def analyse(name: str, log: Log, options: Options, encoder: Encoder, verifier: V
         match_rate=rate,
         headline=savings[options.refresh_hours],
         savings=list(savings.values()),
-        intents=top_intents(traffic, clusters, options.top),
+        intents=top_intents(traffic, clusters, labels, options.top),
         risks=_risks(traffic),
         tenants=_tenants(log.requests, traffic, saved, usual),
         draft_catalogue=draft_catalogue(traffic, clusters, keys.intent, options.top),
-        caveats=[*_log_caveats(log, traffic, options), *_matching_caveats(traffic, clusters)],
-        replay=replay,
+        caveats=[*_log_caveats(log, traffic, options), *_matching_caveats(traffic, clusters, played is not None)],
+        replay=played.replay if played else None,
     )
 
 
@@ -154,10 +163,7 @@ def _log_caveats(log: Log, traffic: Traffic, options: Options) -> Iterator[str]:
     elif traffic.days * 24 < 0.95 * options.refresh_hours:
         yield "The log is shorter than one refresh period, so longer traffic would probably save more."
     if len(log.requests) < _SMALL_LOG:
-        yield (
-            "The log is small. Repeats grow with traffic, so a sample understates them, "
-            "but until the matcher has learned from more requests it serves fewer rewordings than estimated here."
-        )
+        yield "The log is small. Repeats grow with traffic, so a sample understates them."
     unpriced = sum(request.cost is None for request in log.requests)
     if _usual_cost(log.requests, options) is None:
         yield "The log has no costs, so every request counts the same. Give a price with --cost to see amounts."
@@ -167,7 +173,7 @@ def _log_caveats(log: Log, traffic: Traffic, options: Options) -> Iterator[str]:
         yield "The log has no answers. Refusals and personal answers can't be seen, and would lower the saving."
 
 
-def _matching_caveats(traffic: Traffic, clusters: Clusters) -> Iterator[str]:
+def _matching_caveats(traffic: Traffic, clusters: Clusters, played: bool) -> Iterator[str]:
     if (prompts := len({request.system for request in traffic.requests})) > 1:
         yield (
             f"The log has {prompts:,} different system prompts, and no answer is shared between two of them. "
@@ -177,5 +183,9 @@ def _matching_caveats(traffic: Traffic, clusters: Clusters) -> Iterator[str]:
         yield f"Wordings matched exactly only, being too long or in another language: {clusters.uncovered:,}."
     if clusters.stood_in_for:
         yield f"To save time, {clusters.stood_in_for:,} rare wordings were estimated from a random sample."
-    yield "Intents are grouped by how alike the questions are, so one may mix two answers, or two may share one."
+    if played:
+        yield "The replay takes it that the model's general answers pass their checks. A weak model's often don't."
+    else:
+        yield "Intents are grouped by how alike the questions are, so one may mix two answers, or two may share one."
+        yield "Until the matcher has learned from several hundred requests, it serves fewer rewordings than estimated."
     yield "Source edits cost one more model call for each intent that they touch, and aren't counted."

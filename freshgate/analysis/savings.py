@@ -51,15 +51,15 @@ class Saving(Struct, frozen=True):
     ceiling: float
 
 
-def answer_keys(traffic: Traffic, clusters: Clusters) -> Keys:
-    """Wordings with different figures never share an answer, however alike they are."""
+def answer_keys(traffic: Traffic, intents: Ids) -> Keys:
+    """Takes a label for each request. Wordings with different figures never share an answer, however alike they are."""
     amounts = numbered(
         frozenset(figure.number for figure in figures(text) if not figure.spelled) for text in traffic.wordings
     )
     audience, wording = traffic.audience.tolist(), traffic.wording
     return Keys(
         exact=numbered(zip(audience, wording.tolist(), strict=True)),
-        intent=numbered(zip(audience, clusters.labels[wording].tolist(), amounts[wording].tolist(), strict=True)),
+        intent=numbered(zip(audience, intents.tolist(), amounts[wording].tolist(), strict=True)),
     )
 
 

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from freshgate.analysis.log import Request
 from freshgate.records.classes import DAY
-from freshgate.rules.content import is_personal, is_refusal
+from freshgate.rules.content import is_personal
 from freshgate.rules.eligibility import advice_topic, check_question
 from freshgate.rules.normalise import normalise, tidy
 from freshgate.rules.privacy import unpublished
+from freshgate.rules.refusals import is_clear_refusal
 
 Item = TypeVar("Item")
 Ids = NDArray[np.intp]
@@ -139,4 +140,4 @@ def _question_risk(question: str) -> str | None:
 def _answer_risk(answer: str, system: str) -> str | None:
     if is_personal(answer, [system]) or unpublished(answer, [system]):
         return "personal_answer"
-    return "refused" if is_refusal(answer) else None
+    return "refused" if is_clear_refusal(answer, "", ()) else None

@@ -8,7 +8,7 @@ from msgspec import Struct
 from freshgate.control.state import View
 from freshgate.errors import NotFoundError
 from freshgate.lifecycle.standing import faults
-from freshgate.records.answers import Intent
+from freshgate.records.answers import AnswerKind, Intent
 from freshgate.records.classes import FreshnessClass
 from freshgate.services import Services
 from freshgate.stores.catalogue import intent_tag
@@ -22,6 +22,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     wordings: int
     servable: bool
     why_not: str = ""
+    answer_kind: AnswerKind | None = None
 
 
 class Page(Struct, frozen=True):
@@ -41,6 +42,7 @@ class Detail(Struct, frozen=True, kw_only=True):
     wordings: list[Phrased]
     servable: bool
     why_not: str = ""
+    answer_kind: AnswerKind | None = None
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -82,7 +84,14 @@ async def list_intents(
         why_not = await why_not_served(services, view, intent)
         asked, worded_as = int(requests[intent.id]), wordings[intent_tag(intent.id)]
         summaries.append(
-            Summary(intent=intent, requests=asked, wordings=worded_as, servable=not why_not, why_not=why_not)
+            Summary(
+                intent=intent,
+                requests=asked,
+                wordings=worded_as,
+                servable=not why_not,
+                why_not=why_not,
+                answer_kind=intent.answer.kind if intent.answer else None,
+            )
         )
     return Page(summaries, len(intents))
 
@@ -100,6 +109,7 @@ async def show_intent(services: Services, view: View, intent_id: str) -> Detail:
         wordings=sorted(wordings, key=lambda each: each.created_at),
         servable=not why_not,
         why_not=why_not,
+        answer_kind=intent.answer.kind if intent.answer else None,
     )
 
 

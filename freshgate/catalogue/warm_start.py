@@ -16,9 +16,9 @@ from freshgate.records.answers import Intent, Wording, wording_key
 from freshgate.records.decisions import Draft
 from freshgate.records.requests import Request
 from freshgate.rules.admission import screen
-from freshgate.rules.content import is_refusal
+from freshgate.rules.refusals import is_clear_refusal
 from freshgate.services import Services
-from freshgate.storing.placement import place
+from freshgate.storing.placement import place, with_refusal_marked
 
 _PER_LOCK = 50
 _CALIBRATION_DELAY_SECONDS = 2
@@ -71,7 +71,8 @@ async def _evidence(services: Services, view: View, request: Request, answer: st
         return rejection.reason
     if view.control.rules.blocking(draft.answer, ""):
         return "blocked"
-    return replace(draft, answer=replace(draft.answer, answer_type="refusal")) if is_refusal(answer) else draft
+    refused = is_clear_refusal(answer, draft.text, draft.passages)
+    return replace(draft, answer=replace(draft.answer, answer_type="refusal")) if refused else draft
 
 
 async def _file(services: Services, began: View, batch: list[Draft], learned: Learned) -> None:
@@ -90,10 +91,11 @@ async def _file(services: Services, began: View, batch: list[Draft], learned: Le
             learned.skipped["known"] += known
         if not drafts:
             return
+        drafts = [await with_refusal_marked(services, view, draft) for draft in drafts]
         vectors = await services.inference.embed_all([draft.text for draft in drafts])
         intents: dict[str, Intent] = {}
         wordings = []
-        for draft, placement in zip(drafts, await place(services, view, index, drafts, vectors), strict=True):
+        for draft, placement in zip(drafts, await place(services, view, index, drafts, vectors, {}), strict=True):
             intent_id, at = placement.intent_id, draft.answer.created_at
             if intent_id and intent_id not in intents and not await index.intent(intent_id):
                 intents[intent_id] = Intent(

@@ -46,7 +46,7 @@ class Matchers:
         """Queues `Calibrate` once enough has arrived. A count that Redis loses only delays it."""
         key = _arrivals_key(view.tenant, audience_id)
         arrived, _ = await self._services.redis.many([("INCRBY", key, count), ("EXPIRE", key, _COUNT_SECONDS)])
-        if is_due(UNFITTED, arrived) and is_due(await self.at(view, audience_id), arrived):
+        if is_due(await self.at(view, audience_id), arrived):
             await self._services.jobs.enqueue(calibration_job(view.tenant, audience_id), _SETTLE_SECONDS)
 
     async def take_arrivals(self, tenant: str, audience_id: str) -> None:

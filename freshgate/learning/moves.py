@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from freshgate.control.state import View
+from freshgate.matching.examples import reshaped
 from freshgate.matching.grouping import Placement
 from freshgate.matching.observations import Observation
 from freshgate.models.vectors import Vector
@@ -44,6 +45,7 @@ class Moves:
         self._moves = {
             seen.id: (seen.intent, new) for seen in placed if (new := placements[seen.id].intent) != seen.intent
         }
+        self._reshaped = reshaped(placed, placements)
         commonest_last = reversed(Counter(self._moves.values()).most_common())
         self._heirs = {old: new for (old, new), _ in commonest_last if old not in self._members}
         """Intents that were merged away, and where the wordings go that the fit didn't see."""
@@ -61,6 +63,10 @@ class Moves:
                 orphans[wording.intent_id] = replace(old, id=wording.intent_id, created_at=wording.created_at)
             if old.id not in gone and old.answer and old.answer.normalised_question == wording.normalised:
                 orphans[old.id] = old
+        for name in self._reshaped & intents.keys() - gone.keys() - settled_intents(self._view, intents.values()):
+            answer = intents[name].answer
+            if answer and answer.is_general and answer.quality_status != "approved":
+                orphans[name] = intents[name]
         await catalogue.write(
             tenant, await self._answered(orphans), [(wording, vector) for wording, vector, _ in moved]
         )
@@ -88,7 +94,7 @@ class Moves:
         return moved, occupied
 
     async def _answered(self, orphans: Mapping[str, Intent]) -> list[Intent]:
-        """A new intent, and one whose answer left with its wording, takes the answer of its most typical wording."""
+        """An intent that is new, or that its answer no longer stands for, takes the reply to its most typical wording."""
         keys = [key for intent in orphans for key in self._members[intent][:_CANDIDATES]]
         rows = await self._services.catalogue.wordings.rows(self._view.tenant, keys=keys)
         wordings = {row.key: row.value for row in rows if row.value}

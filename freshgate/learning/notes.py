@@ -29,6 +29,7 @@ class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
     at: float = 0
     weight: float = 1
     reported: bool = False
+    failed: bool = False
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode(self)
@@ -45,6 +46,7 @@ class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
             at=self.at,
             weight=self.weight,
             reported=self.reported,
+            failed=self.failed,
         )
 
 
@@ -71,7 +73,7 @@ class Profiler:
         self._sentence = lru_cache(4096)(lambda text: services.inference.encoder.encode([text])[0])
         self._profiles: LRUCache[str, AnswerProfile] = LRUCache(2 * MOST_STAND_INS)
 
-    async def note(self, draft: Draft, reported: bool) -> Note:
+    async def note(self, draft: Draft, *, reported: bool, failed: bool) -> Note:
         answer = draft.answer
         hashes: Sequence[str] = answer.passage_hashes
         if draft.passages and len(hashes) != len(draft.passages):  # the caller's own passages
@@ -88,6 +90,7 @@ class Profiler:
             at=answer.created_at,
             weight=draft.weight,
             reported=reported,
+            failed=failed,
         )
 
     async def stand_ins(self, intents: Iterable[Intent], noted: Iterable[Wording]) -> list[Observation]:

@@ -1,10 +1,12 @@
-"""Counts a caller's report of a wrong semantic hit in calibration."""
+"""Counts in calibration the wrong matches that come to light later: by a caller's report, or by the LLM judge."""
+
+from msgspec.structs import replace
 
 from freshgate.control.state import View
 from freshgate.learning.matchers import Matchers
-from freshgate.learning.notes import FORMAT, Note
+from freshgate.learning.notes import FORMAT, Note, note_on
 from freshgate.matching.calibration import SURPRISE
-from freshgate.records.answers import Wording
+from freshgate.records.answers import Wording, wording_key
 from freshgate.records.decisions import Decision
 from freshgate.rules.normalise import normalise, tidy
 from freshgate.services import Services
@@ -32,3 +34,16 @@ async def report_wrong(services: Services, view: View, decision: Decision) -> No
             return
         await services.catalogue.write(view.tenant, wordings=[(wording, vector)])
     await services.part(Matchers).count_arrivals(view, decision.audience_id, SURPRISE)
+
+
+async def note_failure(services: Services, view: View, audience_id: str, question: str) -> None:
+    """Marks a stored wording as one for which the cache held an answer that didn't suit it."""
+    key = wording_key(audience_id, normalise(question, view.settings.aliases))
+    async with services.catalogue.locked(view.tenant):
+        found = await services.catalogue.wordings_with_vectors(view.tenant, [key])
+        marked = [
+            (replace(each, evidence=replace(note_on(each), failed=True).encode()), vector) for each, vector in found
+        ]
+        await services.catalogue.write(view.tenant, wordings=marked)
+    if marked:
+        await services.part(Matchers).count_arrivals(view, audience_id, SURPRISE)

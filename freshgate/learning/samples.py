@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from freshgate.matching.agreement import Agreed
+from freshgate.matching.judge import Agreed
 from freshgate.records.classes import FreshnessClass
 from freshgate.services import Services
 from freshgate.stores.log import Collection, Row
@@ -46,6 +46,8 @@ class Texts(Struct, frozen=True, kw_only=True):
     """The nearest stored one. Empty in the public cache, where it may be another tenant's."""
     stored_answer: str
     model_answer: str
+    reason: str = ""
+    """Why the judge found as it did."""
 
 
 async def record_samples(services: Services, tenant: str, samples: Sequence[tuple[Sample, Texts]]) -> None:
@@ -56,7 +58,7 @@ async def record_samples(services: Services, tenant: str, samples: Sequence[tupl
     rows: list[tuple[str, Row[Any]]] = []
     for (sample, texts), count in zip(samples, counted, strict=True):
         key = f"{sample.ring}/{count % (WOULD_MISS_KEPT if sample.why == 'would_miss' else KEPT_PER_CLASS)}"
-        rows += (KIND, Row(key, sample, sample.ring)), (TEXTS_KIND, Row(key, texts, sample.ring, [sample.decision_id]))
+        rows += _rows(key, sample, texts)
     await services.journal.append(tenant, rows)
 
 
@@ -81,3 +83,20 @@ async def texts_of(services: Services, tenant: str, samples: Sequence[Sample]) -
     stored = Collection(services.journal, TEXTS_KIND, Texts)
     keys = await stored.tagged(tenant, [sample.decision_id for sample in samples])
     return {row.value.decision_id: row.value for row in await stored.rows(tenant, keys=keys) if row.value}
+
+
+async def find_sample(services: Services, tenant: str, decision_id: str) -> tuple[str, Sample, Texts] | None:
+    """With its place in the ring. None once a newer sample has taken that."""
+    texts, samples = Collection(services.journal, TEXTS_KIND, Texts), Collection(services.journal, KIND, Sample)
+    for row in await texts.rows(tenant, keys=await texts.tagged(tenant, [decision_id])):
+        if row.value and (sample := await samples.get(tenant, row.key)) and sample.decision_id == decision_id:
+            return row.key, sample, row.value
+    return None
+
+
+async def rewrite_sample(services: Services, tenant: str, key: str, sample: Sample, texts: Texts) -> None:
+    await services.journal.append(tenant, _rows(key, sample, texts))
+
+
+def _rows(key: str, sample: Sample, texts: Texts) -> list[tuple[str, Row[Any]]]:
+    return [(KIND, Row(key, sample, sample.ring)), (TEXTS_KIND, Row(key, texts, sample.ring, [sample.decision_id]))]

@@ -108,7 +108,7 @@ def _approve(arrangement: Arrangement, intent: Intent, answer: Answer) -> None:
     now, life = time.time(), arrangement.view.settings.classes[answer.freshness_class].life_seconds
     approved = replace(answer, quality_status="approved", last_verified_at=now, expires_at=now + life)
     for wording in arrangement.wordings_of(intent.id):
-        if wording.normalised == answer.normalised_question:
+        if wording.normalised == answer.normalised_question and not answer.is_general:
             arrangement.wordings[wording.key] = replace(wording, answer=approved), arrangement.wordings[wording.key][1]
     arrangement.put(replace(intent, answer=approved, proposed=_other_proposal(intent, answer)))
 

@@ -1,12 +1,13 @@
 """How far two answers agree: by meaning and words, less a penalty where their facts or their sources differ."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -14,18 +15,22 @@ from freshgate.matching.metric import Metric, fit_metric
 from freshgate.matching.observations import ESTABLISHED, AnswerProfile, Observation
 from freshgate.models.vectors import Vector
 
+K = lambda n, d: float(os.environ.get(n, d))
 CAUTIOUS_CUT = 0.85
 """Where nothing is known of an audience, only answers that are nearly the same agree."""
-LOWEST_CUT = 0.3
-DOUBT = 0.1
-"""This near the cut, agreement is in doubt."""
-_WORDS_SHARE = 0.3
-_LEFT_BY_OTHER_FACTS = 0.25
-_OTHER_PASSAGE_PENALTY = 0.1
+SAME_CONTENT = K("CUT", 0.72)
+"""Answers have the same content where they agree this well, as a share of how well the model agrees with itself."""
+_WORDS_SHARE = 0.5
+_RARE_TERM = 0.5
+"""The commonness of a term that has been used once, which may be content or may be an echo of the question."""
+_LEFT_BY_OTHER_FACTS, _LEFT_BY_OTHER_PASSAGE = 0.25, 0.6
 _UNSOURCED_SECONDS = 3600
 _NEARLY_THE_SAME = 0.75
-
-Agreed = Literal["agrees", "disagrees", "unsure"]
+_CLOSE_QUESTIONS = 0.8
+_LEAST_USUAL, _PRIOR_PAIRS = 0.6, 5
+"""Until several pairs show otherwise, the model is taken to repeat itself exactly."""
+_NOT_FACTS = ("yes", "no")
+"""Profiles of format 1 list an opening among the facts."""
 
 
 class Agreement(Struct, frozen=True, kw_only=True):
@@ -33,7 +38,9 @@ class Agreement(Struct, frozen=True, kw_only=True):
 
     metric: Metric = Metric()
     commonness: dict[str, float] = field(default_factory=dict)
-    """From 0 to 1, for terms that several distinct answers use."""
+    """From 0 to 1: how little a term says about an answer's content."""
+    usual: float = 1
+    """How well the answers to two close questions usually agree."""
     cut: float = CAUTIOUS_CUT
 
 
@@ -44,13 +51,16 @@ class Answers:
         profiles = _profiles(observations)
         self._meanings = agreement.metric.apply(_vectors(profiles))
         terms, columns = _indicators(profile.terms for profile in profiles)
-        terms.data = np.array([1 - agreement.commonness.get(term, 0) for term in columns], np.float32)[terms.indices]
+        commonness = [agreement.commonness.get(term, _RARE_TERM) for term in columns]
+        terms.data = 1 - np.array(commonness, np.float32)[terms.indices]
         terms.data /= np.repeat(np.sqrt(terms.power(2).sum(axis=1)) + 1e-6, np.diff(terms.indptr))
         self._terms = terms
-        self._facts, _ = _indicators(profile.facts for profile in profiles)
+        self._facts, _ = _indicators([fact for fact in each.facts if fact not in _NOT_FACTS] for each in profiles)
         self._fact_counts = np.diff(self._facts.indptr)
+        # Two facts conflict unless some answer states both. Replies often give only one of a topic's two figures.
+        self._compatible = self._facts @ (self._facts.T @ self._facts).sign()
         numbers = {"": 0}
-        self._support = np.array([numbers.setdefault(profile.support, len(numbers)) for profile in profiles])
+        self.support = np.array([numbers.setdefault(profile.support, len(numbers)) for profile in profiles])
         self._since = np.array([seen.at for seen in observations])
         self._until = np.array(_in_force_until(observations, profiles))
 
@@ -59,23 +69,14 @@ class Answers:
         similar: Vector = self._meanings[rows] @ self._meanings[columns].T
         similar *= 1 - _WORDS_SHARE
         similar += _WORDS_SHARE * (self._terms[rows] @ self._terms[columns].T.toarray())
-        shared = self._facts[rows] @ self._facts[columns].T.toarray()
-        conflict = (shared < self._fact_counts[rows, None]) & (shared < self._fact_counts[columns])
+        compatible = (self._compatible[rows] @ self._facts[columns].T).toarray()
+        conflict = compatible < np.outer(self._fact_counts[rows], self._fact_counts[columns])
         together = (self._since[rows, None] <= self._until[columns]) & (self._since[columns] <= self._until[rows, None])
         np.multiply(similar, _LEFT_BY_OTHER_FACTS, out=similar, where=conflict & together)
-        ours, theirs = self._support[rows, None], self._support[columns]
-        similar -= np.float32(_OTHER_PASSAGE_PENALTY) * ((ours != theirs) & (ours > 0) & (theirs > 0) & together)
+        ours, theirs = self.support[rows, None], self.support[columns]
+        elsewhere = (ours != theirs) & (ours > 0) & (theirs > 0) & together
+        np.multiply(similar, _LEFT_BY_OTHER_PASSAGE, out=similar, where=elsewhere)
         return similar
-
-
-def agree(first: Observation, second: Observation, agreement: Agreement) -> Agreed:
-    """One pair says less than a cluster does, so the band of doubt is wide, and wider still before any fit."""
-    if not (first.answer and second.answer):
-        return "disagrees"
-    similarity = Answers([first, second], agreement).compare(np.array([0]), np.array([1]))[0, 0]
-    if similarity >= agreement.cut:
-        return "agrees"
-    return "disagrees" if similarity < min(agreement.cut, LOWEST_CUT + 2 * DOUBT) - DOUBT else "unsure"
 
 
 def fit_agreement(observations: Sequence[Observation]) -> Agreement:
@@ -83,18 +84,27 @@ def fit_agreement(observations: Sequence[Observation]) -> Agreement:
     profiles = _profiles(observations)
     vectors = _vectors(profiles)
     weights = 1 / (vectors @ vectors.T > _NEARLY_THE_SAME).sum(axis=1)  # so a popular answer counts about once
-    distinct = float(weights.sum())
-    users: Counter[str] = Counter()
-    for profile, weight in zip(profiles, weights.tolist(), strict=True):
-        users.update(dict.fromkeys(profile.terms, weight))
+    distinct = float(weights.sum()) + 10
     questions = np.stack([seen.vector for seen in observations])
     similar = questions @ questions.T
     np.fill_diagonal(similar, -1)
-    closest, nearest = np.argsort(-similar.max(axis=1))[: len(vectors) // 2], similar.argmax(axis=1)
-    return Agreement(
-        metric=fit_metric(weights @ vectors / (distinct + 10), vectors[closest] - vectors[nearest[closest]], caution=4),
-        commonness={term: float(np.log(count) / np.log(distinct + 10)) for term, count in users.items() if count > 1},
+    nearest = similar.argmax(axis=1)
+    closest = np.argsort(-similar.max(axis=1))[: len(vectors) // 2]
+    # A term is about the topic if it recurs in the answer to the nearest question. A pleasantry does so only by chance.
+    terms, columns = _indicators(profile.terms for profile in profiles)
+    users, uses = weights @ terms, terms.sum(axis=0)
+    recurs = (terms.multiply(terms[nearest]).sum(axis=0) + 0.5) / (uses + 1)
+    chance = users / distinct
+    topical = np.sqrt(np.clip((recurs - chance) / (1 - chance), 0, 1))
+    rarity = 1 - np.log(np.maximum(users, 1)) / np.log(distinct)
+    agreement = Agreement(
+        metric=fit_metric(weights @ vectors / distinct, vectors[closest] - vectors[nearest[closest]], caution=4),
+        commonness={term: float(1 - topical[at] * rarity[at]) for term, at in columns.items() if uses[at] > 1},
     )
+    close = closest[similar.max(axis=1)[closest] >= _CLOSE_QUESTIONS]
+    agreed = Answers(observations, agreement).compare(close, nearest[close]).diagonal()
+    usual = max(float(np.median([*agreed, *[1] * _PRIOR_PAIRS])), _LEAST_USUAL)
+    return replace(agreement, usual=usual, cut=SAME_CONTENT * usual)
 
 
 def _profiles(observations: Sequence[Observation]) -> list[AnswerProfile]:

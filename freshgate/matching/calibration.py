@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from freshgate.matching.evidence import NEIGHBOURS
 from freshgate.matching.grouping import Placement, regroup
-from freshgate.matching.matcher import Matcher
+from freshgate.matching.matcher import METHOD, Matcher
 from freshgate.matching.metric import Metric, fit_metric
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation
 from freshgate.matching.risk import Audits, Candidate, fit_risk
@@ -23,7 +23,9 @@ MOST_TRAFFIC = 2000
 FIRST_FIT = 24
 SURPRISE = 100
 """A failed audit or a report brings the next fit as much nearer as this many observations do."""
-_GROWTH = 0.15
+from freshgate.matching.agreement import K
+
+_GROWTH = K("GR", 0.15)
 
 
 class Calibration(Struct, frozen=True):
@@ -35,29 +37,34 @@ class Calibration(Struct, frozen=True):
 def is_due(matcher: Matcher, arrived: int) -> bool:
     """`arrived` counts the observations since the matcher was fitted. Fits grow rarer as they grow dearer, so that
     all of them together cost a few times the last."""
-    return arrived >= max(FIRST_FIT, _GROWTH * matcher.observations)
+    outdated = matcher.version > 0 and matcher.method < METHOD
+    return outdated or arrived >= max(FIRST_FIT, _GROWTH * matcher.observations)
 
 
 def calibrate(observations: Sequence[Observation], traffic: Sequence[Candidate], previous: Matcher) -> Calibration:
     """Reads the newest `MOST_OBSERVATIONS`; older ones keep their intents. `traffic` holds the candidates for recent
     questions, served or not, and may be empty."""
     recent = sorted(observations, key=lambda seen: seen.at)[-MOST_OBSERVATIONS:]
-    placements, agreement = regroup(recent)
-    recent = [seen for seen in recent if not seen.stand_in]
-    intents = [placements[seen.id].intent if seen.answer else seen.intent for seen in recent]
+    grouping = regroup(recent)
+    placements, recent = grouping.placements, [seen for seen in recent if not seen.stand_in]
+    intents = list(map(grouping.intent_of, recent))
     sizes = Counter(filter(None, intents))
-    vocabulary = fit_vocabulary(
-        (intent, seen.question) for intent, seen in zip(intents, recent, strict=True) if sizes[intent] >= ESTABLISHED
-    )
+    established = (pair for pair in zip(intents, recent, strict=True) if sizes[pair[0]] >= ESTABLISHED)
     matcher = Matcher(
-        version=previous.version + 1, observations=len(recent), agreement=agreement, vocabulary=vocabulary
+        method=METHOD,
+        version=previous.version + 1,
+        observations=len(recent),
+        agreement=grouping.agreement,
+        vocabulary=fit_vocabulary(established, grouping.related),
+        related=grouping.related,
+        doubtful=frozenset(name for name, placement in placements.items() if placement.doubtful),
     )
     if len(recent) <= NEIGHBOURS:
         return Calibration(matcher, placements)
     numbers = {NO_INTENT: 0}
     labels = np.array([numbers.setdefault(intent, len(numbers)) for intent in intents])
     metric = _question_metric(np.stack([seen.vector for seen in recent]), labels)
-    trials = run_trials(recent, placements, labels, metric)
+    trials = run_trials(recent, grouping, numbers, metric)
     audits = Audits(len(trials.recent_audits), int(trials.wrong[trials.recent_audits].sum()))
     fitted = msgspec.structs.replace(matcher, metric=metric, audits=audits, risk=fit_risk(trials, traffic))
     return Calibration(fitted, placements)

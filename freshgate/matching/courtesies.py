@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from freshgate.matching import english
+from freshgate.rules import english
 
 _MOST_COURTESIES = 10
 

@@ -7,13 +7,14 @@ that tells two close intents apart, so the question's words are weighed too.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from freshgate.matching.agreement import K
 from freshgate.models.vectors import Vector
 
 NEIGHBOURS = 48
@@ -49,33 +50,53 @@ class Tally(Struct, frozen=True):
     features: Vector
 
 
-def tally(questions: Vector, neighbours: Vector, intents: NDArray[np.intp], texts: Sequence[Sequence[str]]) -> Tally:
-    """Shapes are (n, d), (n, k, d) and (n, k). A row of `texts` is a question and then its k neighbours.
+class Neighbourhoods(Struct, frozen=True):
+    """The k nearest wordings of each of n questions."""
 
-    Intent 0 stands for none: it competes, but wins only unopposed.
-    """
-    rows = np.arange(len(questions))
+    vectors: Vector
+    """Of shape (n, k, d)."""
+    intents: NDArray[np.intp]
+    """Of shape (n, k). Intent 0 stands for none: it competes, but wins only unopposed."""
+    doubtful: NDArray[np.bool_]
+    """Of shape (n, k). A doubtful wording adds to no intent's score, so a question that lies near one scores low."""
+    texts: Sequence[Sequence[str]]
+    """Each row is a question and then its neighbours."""
+    related: Mapping[int, Collection[int | None]]
+    """For an intent, those that are not its rivals."""
+
+
+def tally(questions: Vector, near: Neighbourhoods) -> Tally:
+    rows, neighbours, intents = np.arange(len(questions)), near.vectors, near.intents
     similarities = (neighbours @ questions[:, :, None])[:, :, 0]
     closeness = np.exp(_SHARPNESS * (similarities - 1))
     gram = np.exp(_SHARPNESS * (neighbours @ neighbours.transpose(0, 2, 1) - 1))
     gram += _RIDGE * np.eye(intents.shape[1], dtype=np.float32)
     weights = np.linalg.solve(gram, closeness[:, :, None])
-    scores = ((intents[:, :, None] == intents[:, None, :]).astype(np.float32) @ weights)[:, :, 0]
+    counted = (intents[:, :, None] == intents[:, None, :]) & ~near.doubtful[:, None, :]
+    scores = (counted.astype(np.float32) @ weights)[:, :, 0]
     own = intents == intents[rows, np.where(intents > 0, scores, -np.inf).argmax(axis=1), None]
     winner = np.where(own, similarities, -np.inf).argmax(axis=1)
-    score, rival = scores[rows, winner], np.where(own, 0, scores).max(axis=1)
+    kin = (near.related[intent] for intent in intents[rows, winner].tolist())
+    rivals = ~own & np.array(
+        [[each not in related for each in row] for row, related in zip(intents.tolist(), kin, strict=True)]
+    )
+    if K("KOWN", 0):
+        scores = scores + own * np.float32(K("KOWN", 0)) * (weights[:, :, 0] * (~own & ~rivals & ~near.doubtful)).sum(
+            axis=1, keepdims=True
+        )
+    score, rival = scores[rows, winner], np.where(rivals, scores, 0).max(axis=1)
     unexplained = np.maximum(1 - (weights[:, :, 0] * closeness).sum(axis=1), 1e-3)
-    votes = np.exp(_VOTE_SHARPNESS * (similarities - similarities.max(axis=1, keepdims=True)))
+    votes = np.exp(_VOTE_SHARPNESS * (similarities - similarities.max(axis=1, keepdims=True))) * (own | rivals)
     features = (
         score,
         rival,
         (score - rival) / np.sqrt(unexplained + _RIDGE),
         np.log(unexplained),
         similarities[rows, winner],
-        np.where(own, similarities.min(axis=1, keepdims=True), similarities).max(axis=1),
+        np.where(rivals, similarities, similarities.min(axis=1, keepdims=True)).max(axis=1),
         np.log(own.sum(axis=1)),
         np.log(((votes * ~own).sum(axis=1) + 1e-3) / ((votes * own).sum(axis=1) + 1e-3)),
-        *zip(*map(_weigh_words, texts, own.tolist(), votes.tolist()), strict=True),
+        *zip(*map(_weigh_words, near.texts, own.tolist(), votes.tolist()), strict=True),
     )
     return Tally(scores, winner, np.stack(features, axis=1).astype(np.float32))
 

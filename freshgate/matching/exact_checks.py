@@ -12,9 +12,9 @@ from typing import Literal
 from msgspec import Struct
 from rapidfuzz.distance import OSA
 
-from freshgate.matching import english
-from freshgate.matching.english import carries_content
 from freshgate.matching.phrasing import Phrasing, read_phrasing, stem
+from freshgate.rules import english
+from freshgate.rules.english import carries_content
 
 Kind = Literal["figure", "name", "negation", "opposite", "order", "question", "qualifier", "substitution"]
 _MOST_WORDS = 40

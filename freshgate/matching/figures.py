@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from freshgate.matching.english import carries_content
+from freshgate.rules.english import carries_content
 from freshgate.rules.number_words import SCALES, VALUES, value_of
 
 _MOST_NUMBER_WORDS = 12

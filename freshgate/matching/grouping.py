@@ -3,22 +3,25 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from freshgate.matching.agreement import CAUTIOUS_CUT, DOUBT, Agreement, Answers, fit_agreement
-from freshgate.matching.linkage import are_look_alikes, cluster
+from freshgate.matching.agreement import CAUTIOUS_CUT, SAME_CONTENT, Agreement, Answers, K, fit_agreement
+from freshgate.matching.linkage import RELATED, Clustering, Sample, are_look_alikes, cluster, membership
 from freshgate.matching.naming import name_clusters
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation, fair_share
 from freshgate.models.vectors import Vector
 
 PLACING_NEIGHBOURS = 12
 MOST_ANCHORS = 2500
-_ANCHORS_PER_INTENT, _NEWEST = 22, 8
+_ANCHORS_PER_INTENT, _NEWEST = 60, 8
 _BLOCK = 1000
+# An answer's affinity to a cluster is its mean agreement with the members, on the scale of `linkage`'s overlap.
+_JOINS = 0.5
+"""From this affinity, an answer that isn't in the sample joins an established cluster."""
+_MAY_BELONG = 0.35
+"""From this affinity, an answer that joined no established cluster may still belong to one."""
 
 
 class Placement(Struct, frozen=True):
@@ -27,6 +30,19 @@ class Placement(Struct, frozen=True):
     """How well its answer agrees with the intent's others. The most typical wording represents the intent."""
     perhaps: str = NO_INTENT
     """Another intent whose answers it nearly agrees with. A match with that one is neither right nor wrong."""
+    doubtful: bool = False
+    """Its answer draws on an unrelated intent as well, so the wording is no evidence for its own."""
+
+
+class Grouping(Struct, frozen=True):
+    placements: dict[str, Placement]
+    """By observation id, for those that have an answer."""
+    agreement: Agreement
+    related: dict[str, frozenset[str]]
+    """For an intent, those that give other parts of the same topic. Taking one for another is not a clear error."""
+
+    def intent_of(self, seen: Observation) -> str:
+        return self.placements[seen.id].intent if seen.answer else seen.intent
 
 
 def place(new: Sequence[Observation], nearby: Sequence[Observation], agreement: Agreement) -> list[str]:
@@ -59,37 +75,52 @@ def _stands_apart(
     return are_look_alikes(seen.question, nearest.question, closest, float(within.mean()) if len(within) else 1)
 
 
-def regroup(observations: Sequence[Observation]) -> tuple[dict[str, Placement], Agreement]:
+def regroup(observations: Sequence[Observation]) -> Grouping:
     """Clusters a bounded sample afresh and sorts the rest into it. Takes observations oldest first."""
     answered = [seen for seen in observations if seen.answer]
     if not answered:
-        return {}, Agreement()
+        return Grouping({}, Agreement(), {})
     anchors = _anchors(answered)
     sample = [answered[row] for row in anchors]
     agreement = fit_agreement(sample)
     answers = Answers(answered, agreement)
     questions, vectors = [seen.question for seen in sample], np.stack([seen.vector for seen in sample])
-    clustering = cluster(answers.compare(anchors, anchors), questions, vectors)
-    clusters, cut = clustering.labels, clustering.cut
-    best, means = _closest_clusters(answers, len(answered), anchors, clusters)
-    labels = np.where(means[:, 0] >= cut, best[:, 0], -1)
-    several = np.append(np.bincount(clusters) > 1, False)
-    rehomed = (
-        ~several[clusters] & several[labels[anchors]] & ~clustering.parted
-    )  # a lone anchor may still join a cluster
-    labels[anchors] = np.where(rehomed, labels[anchors], clusters)
-    names = name_clusters(answered, labels.tolist(), {seen.intent for seen in sample})
-    by_label = dict(zip(labels.tolist(), names, strict=True))
+    clustering = cluster(
+        Sample(answers.compare(anchors, anchors), agreement.usual, questions, vectors, answers.support[anchors])
+    )
+    best, affinities = _closest_clusters(answers, len(answered), anchors, clustering, agreement.usual)
+    labels = _labels(best[:, 0], affinities[:, 0], anchors, clustering)
+    names = name_clusters(answered, labels, {seen.intent for seen in sample})
+    by_label = dict(zip(labels, names, strict=True))
+    related = defaultdict(set)
+    for one, other in (pair for pair in clustering.related if by_label.keys() >= set(pair)):
+        related[by_label[one]].add(by_label[other])
+        related[by_label[other]].add(by_label[one])
     placements, sizes = {}, Counter(names)
-    for seen, name, label, near, agreed in zip(answered, names, labels, best.tolist(), means.tolist(), strict=True):
-        other = int(near[0] == label)
-        perhaps = (
-            by_label.get(near[other], NO_INTENT)
-            if agreed[other] >= cut - DOUBT * (sizes[name] < ESTABLISHED)
-            else NO_INTENT
+    for seen, name, near, affinity in zip(answered, names, best.tolist(), affinities.tolist(), strict=True):
+        others = {by_label.get(label, NO_INTENT): each for label, each in zip(near, affinity, strict=True)}
+        typicality = others.pop(name, 0)
+        least = _JOINS if sizes[name] >= ESTABLISHED else _MAY_BELONG
+        placements[seen.id] = Placement(
+            intent=seen.intent if seen.fixed else name,
+            typicality=typicality,
+            perhaps=next((other for other, each in others.items() if each >= least), NO_INTENT),
+            doubtful=not seen.fixed
+            and any(
+                each >= K("DB", RELATED) and sizes[other] >= ESTABLISHED and other not in related.get(name, ())
+                for other, each in others.items()
+            ),
         )
-        placements[seen.id] = Placement(seen.intent if seen.fixed else name, agreed[0] if other else 0, perhaps)
-    return placements, msgspec.structs.replace(agreement, cut=cut)
+    return Grouping(placements, agreement, {name: frozenset(others) for name, others in related.items()})
+
+
+def _labels(best: NDArray[np.intp], affinities: Vector, anchors: NDArray[np.intp], clustering: Clustering) -> list[int]:
+    """A cluster for each answer, or -1. A lone anchor may still join one, unless it was split off as a look-alike."""
+    sizes = np.append(np.bincount(clustering.labels), 0)
+    labels = np.where(affinities >= np.where(sizes[best] >= ESTABLISHED, _JOINS, SAME_CONTENT), best, -1)
+    rehomed = (sizes[clustering.labels] == 1) & (sizes[labels[anchors]] > 1) & ~clustering.parted
+    labels[anchors] = np.where(rehomed, labels[anchors], clustering.labels)
+    return list(labels.tolist())
 
 
 def _anchors(answered: Sequence[Observation]) -> NDArray[np.intp]:
@@ -120,21 +151,20 @@ def _spread(rows: list[int]) -> list[int]:
 
 
 def _closest_clusters(
-    answers: Answers, count: int, anchors: NDArray[np.intp], clusters: NDArray[np.intp]
+    answers: Answers, count: int, anchors: NDArray[np.intp], clustering: Clustering, usual: float
 ) -> tuple[NDArray[np.intp], Vector]:
-    """For each answer, the two clusters that it agrees with most, and its mean agreement with their other members."""
-    sizes = np.bincount(clusters, minlength=2).astype(np.float32)
-    members = csr_array(
-        (np.ones(len(anchors), np.float32), (clusters, np.arange(len(anchors)))), (len(sizes), len(anchors))
-    )
-    best, means = [], []
+    """For each answer, the two clusters that it agrees with most, and its affinity to their other members."""
+    clusters, members = clustering.labels, membership(clustering.labels)
+    sizes, scales = np.bincount(clusters).astype(np.float32), np.sqrt(usual * clustering.cohesion)
+    best, affinities = [], []
     for rows in np.array_split(np.arange(count), count // _BLOCK + 1):
         similar = answers.compare(anchors, rows)
         own = np.flatnonzero(np.isin(anchors, rows))
         similar[own, anchors[own] - rows[0]] = 0
         others = np.repeat(sizes[:, None], len(rows), axis=1)
         others[clusters[own], anchors[own] - rows[0]] -= 1
-        mean = np.where(others > 0, members @ similar / np.maximum(others, 1), -1).T
-        best.append(np.argpartition(-mean, (0, 1), axis=1)[:, :2])
-        means.append(np.take_along_axis(mean, best[-1], axis=1))
-    return np.concatenate(best), np.concatenate(means)
+        affinity = np.where(others > 0, members @ similar / np.maximum(others, 1) / scales[:, None], -1).T
+        affinity = np.pad(affinity, ((0, 0), (0, 1)), constant_values=-1)  # so that there is always a second
+        best.append(np.argpartition(-affinity, (0, 1), axis=1)[:, :2])
+        affinities.append(np.take_along_axis(affinity, best[-1], axis=1))
+    return np.concatenate(best), np.concatenate(affinities)

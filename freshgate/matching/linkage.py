@@ -1,7 +1,7 @@
-"""Clusters answers by average linkage, and lets their questions say where to stop.
+"""Clusters answers by how much of their content they share.
 
-Two clusters that are one answer in different words have the same sort of questions. Two that are different answers
-have questions that can be told apart. So the cut is the height at which merges turn from the first kind to the second.
+Two clusters' overlap is the mean agreement across them, over the mean agreement within them. That ratio is near 1 for
+two samples of one answer, however freely the model words it, so one cut serves terse and chatty models alike.
 """
 
 from collections.abc import Sequence
@@ -9,118 +9,152 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import squareform
+from scipy.sparse import csr_array
 
-from freshgate.matching.agreement import CAUTIOUS_CUT, DOUBT, LOWEST_CUT
+from freshgate.matching.agreement import CAUTIOUS_CUT, SAME_CONTENT, K
 from freshgate.matching.exact_checks import differences
 from freshgate.models.vectors import Vector
 
-# Gaps between two clusters' questions, as shares of the spread of all questions.
-_APART = 0.13
-_CHANCE = 0.3
-"""Twice the gap that chance alone gives, times a merge's weight."""
-_LEAST_SUPPORT = 4.0
-_WELL_TESTED = 3.0
-_BRIDGED = 0.75
+Rows = NDArray[np.intp]
+
+RELATED = K("KIN", 0.45)
+"""Clusters that overlap this much, and too little to merge, give different parts of one topic."""
+# Where the answers leave a merge in doubt, these tip it: questions of the same sort, and the same supporting passage.
+_QUESTIONS_WEIGHT, _PASSAGE_WEIGHT = 0.3, 0.1
+_NEUTRAL_QUESTIONS = 0.5
+_LOOK_ALIKE_GAP = 0.1
 
 
-class _Merge(Struct, frozen=True):
-    left: int
-    right: int
-    height: float
-    apartness: float
-    """How much more alike questions are within the two clusters than across them. 1 is the line between the kinds."""
-    weight: float
-    """About the size of the smaller cluster. 0 for two single answers, whose questions show nothing."""
-    closest: float
-    """The best agreement between an answer of one cluster and an answer of the other."""
-    cohesion: float
-    """The mean agreement within the two."""
-    nearest_questions: tuple[int, int]
+class Sample(Struct, frozen=True):
+    """The answers to cluster, with a row for each."""
+
+    similar: Vector
+    """The agreement of every two."""
+    usual: float
+    questions: Sequence[str]
+    vectors: Vector
+    """Of the questions."""
+    support: Rows
+    """A number for each answer's supporting passage, and 0 for none."""
 
 
 class Clustering(Struct, frozen=True):
-    labels: NDArray[np.intp]
+    labels: Rows
     """A cluster number from 0 up for each answer."""
-    cut: float
+    cohesion: Vector
+    """The mean agreement within each cluster."""
     parted: NDArray[np.bool_]
-    """Whether its cluster was split from another as a look-alike."""
+    """Whether an answer's cluster was split from another as a look-alike."""
+    related: list[tuple[int, int]]
 
 
-def cluster(similar: Vector, questions: Sequence[str], vectors: Vector) -> Clustering:
-    """Takes the agreement of every two answers, and their questions as texts and as vectors."""
-    count = len(questions)
-    merges = _merges(similar, vectors) if count > 1 else []
-    cut = _cut(merges)
-    whole = [True] * count
-    for merge in merges:
-        whole.append(whole[merge.left] and whole[merge.right] and _joins(merge, cut))
-    roots, parted = list(range(len(whole))), [False] * len(whole)
-    for node, merge in reversed(list(enumerate(merges, count))):
-        if not whole[node]:
-            continue
-        first, second = merge.nearest_questions
-        if roots[node] == node and are_look_alikes(questions[first], questions[second], merge.closest, merge.cohesion):
-            parted[merge.left] = parted[merge.right] = True
+class _Tree(Struct, frozen=True):
+    rows: list[int]
+    halves: "tuple[_Tree, ...]" = ()
+
+
+class _Sums:
+    """A similarity, summed over the pairs within and across clusters. `usual` stands in for a small one's cohesion."""
+
+    def __init__(self, similar: Vector, labels: Rows, usual: float) -> None:
+        members = membership(labels)
+        self._sums: Vector = members @ (members @ (similar - np.diag(similar.diagonal()))).T
+        self._usual = usual
+
+    def merge(self, kept: int, gone: int) -> None:
+        self._sums[kept] += self._sums[gone]
+        self._sums[:, kept] += self._sums[:, gone]
+
+    def cohesion(self, sizes: Vector) -> Vector:
+        return np.maximum((self._sums.diagonal() + 2 * self._usual) / (sizes * (sizes - 1) + 2), 0.05)
+
+    def overlap(self, rows: Rows, sizes: Vector) -> Vector:
+        scales = sizes * np.sqrt(self.cohesion(sizes))
+        return self._sums[rows] / scales / scales[rows, None]
+
+
+class _Clusters:
+    def __init__(self, sample: Sample, labels: Rows) -> None:
+        centred = sample.vectors - sample.vectors.sum(axis=0) / (len(labels) + 10)
+        centred /= np.linalg.norm(centred, axis=1, keepdims=True)
+        same_passage = (sample.support[:, None] == sample.support) & (sample.support > 0)
+        self.answers = _Sums(sample.similar, labels, sample.usual)
+        self._questions = _Sums(centred @ centred.T, labels, _NEUTRAL_QUESTIONS)
+        self._passages = _Sums(same_passage.astype(np.float32), labels, 1)
+        self.sizes = np.bincount(labels).astype(np.float32)
+
+    def merge(self, kept: int, gone: int) -> None:
+        for sums in (self.answers, self._questions, self._passages):
+            sums.merge(kept, gone)
+        self.sizes[kept] += self.sizes[gone]
+
+    def overlap(self, rows: Rows) -> Vector:
+        """One question shows little, so a single answer is placed by its content alone."""
+        trust = 1 - 1 / np.minimum(self.sizes, self.sizes[rows, None])
+        questions = np.minimum(self._questions.overlap(rows, self.sizes), 1) - _NEUTRAL_QUESTIONS
+        overlap = self.answers.overlap(rows, self.sizes) + _QUESTIONS_WEIGHT * trust * questions
+        overlap += _PASSAGE_WEIGHT * self._passages.overlap(rows, self.sizes)
+        overlap[np.arange(len(rows)), rows] = -1
+        return overlap
+
+
+def membership(labels: Rows) -> csr_array:
+    """A row for each cluster, with a 1 for each of its members."""
+    return csr_array((np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))))
+
+
+def cluster(sample: Sample) -> Clustering:
+    labels, parted = np.zeros(len(sample.questions), np.intp), np.zeros(len(sample.questions), np.bool_)
+    waiting, found = _merged(sample), list[list[int]]()
+    while waiting:
+        tree = waiting.pop()
+        if tree.halves and _are_apart(sample, *(half.rows for half in tree.halves)):
+            parted[tree.rows] = True
+            waiting += tree.halves
         else:
-            roots[merge.left] = roots[merge.right] = roots[node]
-    return Clustering(np.unique(roots[:count], return_inverse=True)[1], cut, np.array(parted)[roots[:count]])
+            labels[tree.rows] = len(found)
+            found.append(tree.rows)
+    clusters = _Clusters(sample, labels)
+    overlapping = np.argwhere(np.triu(clusters.overlap(np.arange(len(found))) >= RELATED)).tolist()
+    related = [
+        (one, other)
+        for one, other in overlapping
+        if len(found[one]) + len(found[other]) > 2 and not _are_apart(sample, found[one], found[other], K("GUARD", 0))
+    ]
+    return Clustering(labels, clusters.answers.cohesion(clusters.sizes), parted, related)
 
 
 def are_look_alikes(asked: str, known: str, closest: float, cohesion: float) -> bool:
     """Answers to "plan A" and "plan B" can be alike enough to pass the cut. So where the questions visibly differ, the
     `closest` two answers must agree about as well as each side's do among themselves, which is their `cohesion`."""
-    return closest < min(cohesion - DOUBT, CAUTIOUS_CUT) and bool(differences(asked, known))
+    return closest < min(cohesion - _LOOK_ALIKE_GAP, CAUTIOUS_CUT) and bool(differences(asked, known))
 
 
-def _merges(similar: Vector, questions: Vector) -> list[_Merge]:
-    spread = max(float(questions.var(axis=0).sum()), 0.05)
-    sums, members, cohesions = list(questions), [[row] for row in range(len(questions))], [0.0] * len(questions)
-    merges, near = [], questions @ questions.T
-    for first, second, distance, _ in linkage(np.maximum(1 - squareform(similar, checks=False), 0), "average").tolist():
-        left, right, height = int(first), int(second), 1 - distance
-        ours, theirs, m, n = sums[left], sums[right], len(members[left]), len(members[right])
-        pairs, weight = m * (m - 1) + n * (n - 1), m * n / (m + n)
-        gap = float((ours @ ours - m + theirs @ theirs - n) / max(pairs, 1) - ours @ theirs / (m * n))
-        cohesion = cohesions[left] + cohesions[right]  # summed over the pairs within each
-        across = np.ix_(members[left], members[right])
-        row, column = divmod(int(near[across].argmax()), n)
-        merges.append(
-            _Merge(
-                left=left,
-                right=right,
-                height=height,
-                apartness=gap / spread / min(_APART, _CHANCE / weight + 0.005),
-                weight=weight if pairs else 0,
-                closest=float(similar[across].max()),
-                cohesion=cohesion / pairs if pairs else 1,
-                nearest_questions=(members[left][row], members[right][column]),
-            )
-        )
-        sums.append(ours + theirs)
-        members.append(members[left] + members[right])
-        members[left] = members[right] = []
-        cohesions.append(cohesion + 2 * m * n * height)
-    return merges
+def _merged(sample: Sample) -> list[_Tree]:
+    """Merges the two clusters that overlap most, for as long as they have the same content."""
+    rows = np.arange(len(sample.questions))
+    clusters, trees = _Clusters(sample, rows), {row: _Tree([row]) for row in rows.tolist()}
+    overlap, alive = clusters.overlap(rows), np.ones(len(rows), np.bool_)
+    partners = overlap.argmax(axis=1)
+    while (best := overlap[rows, partners]).max() >= SAME_CONTENT:
+        kept = int(best.argmax())
+        gone = int(partners[kept])
+        halves = trees[kept], trees.pop(gone)
+        trees[kept], alive[gone] = _Tree(halves[0].rows + halves[1].rows, halves), False
+        clusters.merge(kept, gone)
+        overlap[kept] = overlap[:, kept] = np.where(alive, clusters.overlap(np.array([kept]))[0], -1)
+        overlap[gone] = overlap[:, gone] = -1
+        outdated = alive & ((partners == kept) | (partners == gone) | (overlap[kept] > best))
+        partners[outdated] = overlap[outdated].argmax(axis=1)
+    return list(trees.values())
 
 
-def _cut(merges: list[_Merge]) -> float:
-    """Each merge votes by its questions. The cut is the highest that has about all the support there is, moved into
-    the gap below it, so that the last good merges aren't in doubt where no other comes near them."""
-    tested = [merge for merge in merges if merge.weight and LOWEST_CUT <= merge.height < CAUTIOUS_CUT]
-    votes = (min(merge.weight, _WELL_TESTED) * np.clip(1 - merge.apartness, -2, 1.5) for merge in tested)
-    support = np.cumsum([0, *votes])
-    if support.max() < _LEAST_SUPPORT:
-        return CAUTIOUS_CUT
-    last = tested[int(np.argmax(support >= support.max() - 1)) - 1].height
-    following = next((merge.height for merge in merges if merge.height < last), last)
-    return max((last + following) / 2, last - DOUBT, LOWEST_CUT)
-
-
-def _joins(merge: _Merge, cut: float) -> bool:
-    """Near the cut a merge needs its own questions' backing, and more of it the less its answers give."""
-    if abs(merge.height - cut) > DOUBT or merge.height >= CAUTIOUS_CUT or merge.weight < _WELL_TESTED / 2:
-        return merge.height >= cut
-    bridged = merge.closest - merge.height >= _BRIDGED * (merge.cohesion - merge.height)
-    return merge.apartness < (0.2 if not bridged else 1 if merge.height >= cut else 0.4)
+def _are_apart(sample: Sample, ours: list[int], theirs: list[int], slack: float = 0) -> bool:
+    within = [sample.similar[np.ix_(rows, rows)] for rows in (ours, theirs)]
+    pairs = sum(each.size - len(each) for each in within)
+    cohesion = sum(each.sum() - each.trace() for each in within) / pairs if pairs else 1
+    row, column = divmod(int((sample.vectors[ours] @ sample.vectors[theirs].T).argmax()), len(theirs))
+    closest = float(sample.similar[np.ix_(ours, theirs)].max())
+    return are_look_alikes(
+        sample.questions[ours[row]], sample.questions[theirs[column]], closest + slack, float(cohesion)
+    )

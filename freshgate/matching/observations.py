@@ -1,7 +1,8 @@
 """What the matcher learns from: questions that the model itself answered or refused. A served hit is never one."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -16,6 +17,9 @@ ESTABLISHED = 3
 MOST_SENTENCES = 12
 MOST_CHARACTERS = 4000
 FAIR_SHARE_FROM = 300
+_SAME_TOPIC = 0.5
+_CLEAR_LEAD = 2
+"""An answer is attributed to a passage that supports it this many times as well as any other."""
 
 
 class AnswerProfile(Struct, frozen=True, array_like=True):
@@ -25,9 +29,9 @@ class AnswerProfile(Struct, frozen=True, array_like=True):
     """The mean of its sentences' vectors, as float16."""
     terms: tuple[str, ...]
     facts: tuple[str, ...]
-    """Its figures and links, the names that it takes from the question, and an opening yes or no."""
+    """Its figures and links, and the names that it takes from the question."""
     support: str
-    """The hash of the passage that it draws on most. Empty where the model saw none."""
+    """The hash of the passage that it draws on. Empty where the model saw none, or where it draws on several alike."""
 
 
 class Observation(Struct, kw_only=True):
@@ -45,6 +49,8 @@ class Observation(Struct, kw_only=True):
     """How many requests it stands for: one over the chance of an audit for an audited hit, otherwise 1."""
     reported: bool = False
     """A caller said that the answer served for it was wrong."""
+    failed: bool = False
+    """The judge found that the answer which the cache held for it didn't suit it."""
     fixed: bool = False
     """A person settled its intent."""
     stand_in: bool = False
@@ -59,23 +65,37 @@ def profile_answer(
     text = prose.plain(answer)
     vector = encode(list(prose.sentences(text))[:MOST_SENTENCES] or [answer]).sum(axis=0)
     terms = _terms(text)
-    shared = {digest: terms & _terms(passage) for digest, passage in passages.items()}
-    holders = Counter(term for held in shared.values() for term in held)
     return AnswerProfile(
         vector=(vector / np.linalg.norm(vector)).astype(np.float16).tobytes(),
         terms=tuple(sorted(terms)),
         facts=tuple(sorted({*_facts(question, text), *map(prose.link_key, prose.links(answer))})),
-        support=max(shared, key=lambda digest: sum(1 / holders[term] for term in shared[digest]), default=""),
+        support=_supporting_passage(terms, passages),
     )
 
 
+def _supporting_passage(terms: set[str], passages: Mapping[str, str]) -> str:
+    """A term counts for less the more of the passages hold it."""
+    shared = {digest: terms & _terms(passage) for digest, passage in passages.items()}
+    holders = Counter(term for held in shared.values() for term in held)
+    scores = sorted((math.fsum(holders[term] ** -2 for term in held), digest) for digest, held in shared.items())
+    (second, _), (best, digest) = [(0, ""), (0, ""), *scores][-2:]
+    return digest if best > _CLEAR_LEAD * second else ""
+
+
 def _terms(text: str) -> set[str]:
-    return {prose.stem(word) for word in set(prose.WORD.findall(text.lower())) if len(word) > 2 and word.isalpha()}
+    """Stems. One that is denied, as in "not refundable", is a term of its own."""
+    terms, denied = set(), False
+    for word in prose.WORD.findall(text.lower()):
+        if word == "not" or word.endswith("n't"):
+            denied = True
+        elif len(word) > 2 and word.isalpha():
+            terms.add("not " * denied + prose.stem(word))
+            denied = False
+    return terms
 
 
 def _facts(question: str, answer: str) -> set[str]:
     asked = set(prose.WORD.findall(question.lower()))
-    opening = prose.WORD.search(answer.lower())
     return {
         *(
             f"{figure.measure[0]} {figure.measure[1].normalize():f}" if figure.measure else f"{figure.number:f}"
@@ -83,7 +103,6 @@ def _facts(question: str, answer: str) -> set[str]:
             if figure.measure or not figure.spelled
         ),
         *(asked & {name.lower() for name in prose.names(answer)}),
-        *({opening[0]} & {"yes", "no"} if opening else ()),
     }
 
 
@@ -97,3 +116,8 @@ def fair_share(observations: Sequence[Observation]) -> list[Observation]:
     theirs = [position for position, seen in enumerate(observations) if seen.caller == busiest]
     kept = {theirs[rank * most // others] for rank in range(others)}
     return [seen for position, seen in enumerate(observations) if seen.caller != busiest or position in kept]
+
+
+def known_terms(vector: Vector, nearby: Iterable[Observation]) -> list[set[str]]:
+    """What the model has said to questions like this one, for telling a refusal from a guarded answer."""
+    return [set(seen.answer.terms) for seen in nearby if seen.answer and seen.vector @ vector >= _SAME_TOPIC]

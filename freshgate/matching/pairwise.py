@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from freshgate.matching import english
 from freshgate.matching.exact_checks import Difference, differences
 from freshgate.matching.phrasing import Phrasing, read_phrasing
 from freshgate.matching.typos import respell
+from freshgate.rules import english
 
 if TYPE_CHECKING:
     from freshgate.models.verifier import Inference, Verifier

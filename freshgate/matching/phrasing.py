@@ -6,10 +6,10 @@ from functools import lru_cache
 import snowballstemmer  # type: ignore[import-untyped]
 from msgspec import Struct
 
-from freshgate.matching import english
 from freshgate.matching.courtesies import strip_courtesies
-from freshgate.matching.english import carries_content as carries_content
 from freshgate.matching.figures import Figure, figures_in, is_exact, with_digits
+from freshgate.rules import english
+from freshgate.rules.english import carries_content as carries_content
 
 _TOKEN = re.compile(
     r"""

@@ -9,17 +9,22 @@ from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from freshgate.matching.calibration import MOST_OBSERVATIONS, MOST_TRAFFIC, SURPRISE, calibrate, is_due
 from freshgate.matching.evidence import NEIGHBOURS
+from freshgate.matching.examples import choose_examples, reshaped
 from freshgate.matching.grouping import PLACING_NEIGHBOURS, place
 from freshgate.matching.matcher import Matcher
-from freshgate.matching.observations import Observation, profile_answer
+from freshgate.matching.observations import Observation, known_terms, profile_answer
 from freshgate.matching.risk import Candidate
+from freshgate.matching.suitability import suits, suits_on_verifying
 from freshgate.matching.verdict import candidate_of, decide, weigh
 from freshgate.models.vectors import Vector
 from freshgate.records.classes import ClassTerms
+from freshgate.records.control import GENERAL_FROM
 from freshgate.records.decisions import Match
+from freshgate.rules.refusals import content_terms, is_refusal
 
 if TYPE_CHECKING:
     from freshgate.models.verifier import Verifier
@@ -32,6 +37,7 @@ class Request(Protocol):
     def caller(self) -> str: ...
 
 
+Status = Literal["exact_hit", "semantic_hit", "audit", "miss"]
 R = TypeVar("R", bound=Request)
 Model = Callable[[R, Vector], tuple[str | None, Mapping[str, str]]]
 """Gives the answer, or None for a refusal, and the passages that were shown, by hash."""
@@ -39,13 +45,18 @@ Model = Callable[[R, Vector], tuple[str | None, Mapping[str, str]]]
 
 class Outcome(Struct, Generic[R], frozen=True):
     request: R
-    status: Literal["exact_hit", "semantic_hit", "audit", "miss"]
+    status: Status
     served: R | None = None
-    """For a hit or an audit, the earlier request whose answer the cache held."""
+    """For a hit or an audit, the earlier request whose reply suited, or the most typical of `examples`."""
     match: Match | None = None
+    examples: tuple[R, ...] = ()
+    """For a general answer, the requests that it was written from."""
+    background_calls: int = 0
+    """1 where the miss led to a general answer being written."""
 
 
 class _Known(Struct, frozen=True):
+    key: str
     intent_id: str
     text: str
     caller: str
@@ -66,11 +77,11 @@ class Replay(Generic[R]):
         self.observations: list[Observation] = []
         self.requests: dict[str, R] = {}
         """What each observation came from, by its id."""
-        self.representatives: dict[str, R] = {}
-        """The request whose answer each intent serves."""
+        self._general: dict[str, tuple[R, ...]] = {}
+        self._wanted: dict[str, tuple[R, ...]] = {}
         self._model, self._encode, self._verifier, self._terms = model, encode, verifier, terms
         self._random = random.Random(seed)
-        self._answered: set[str] = set()
+        self._answered: dict[str, str] = {}
         self._known: list[_Known] = []
         self._vectors: Vector = encode(["?"])[:0]
         self._traffic: deque[Candidate] = deque(maxlen=MOST_TRAFFIC)
@@ -85,7 +96,7 @@ class Replay(Generic[R]):
         """Puts every new question to the model, as an imported log does, and refits."""
         unseen = list({each.question: each for each in requests if each.question not in self.requests}.values())
         vectors = self._encode([request.question for request in unseen])
-        fresh = [self._observe(Outcome(each, "miss"), vector) for each, vector in zip(unseen, vectors, strict=True)]
+        fresh = [self._observe(Outcome(each, "miss"), vector, []) for each, vector in zip(unseen, vectors, strict=True)]
         self._arrived += MOST_OBSERVATIONS
         self._store(fresh, [], {})
 
@@ -107,7 +118,7 @@ class Replay(Generic[R]):
             vector, nearest = searched[request.question]
             outcomes.append(outcome := self._outcome(request, self._match(request, vector, nearest)))
             if outcome.status != "semantic_hit" and request.question not in self.requests:
-                fresh.append(self._observe(outcome, vector))
+                fresh.append(self._observe(outcome, vector, nearest))
                 nearby.update(nearest[:PLACING_NEIGHBOURS])
         audited = {each.request.question: each.match.intent_id for each in outcomes if each.match and each.match.audit}
         self._store(fresh, [self.observations[row] for row in nearby], audited)
@@ -125,6 +136,8 @@ class Replay(Generic[R]):
         evidence = weigh(request.question, vector, request.caller, known, self._vectors[nearest], self.matcher)
         if evidence is None:
             return None
+        answers = {each.intent_id: self._answered.get(each.wording, "") for each in evidence.closest}
+        evidence = replace(evidence, answers=answers)
         return decide(request.question, evidence, self.matcher, self._terms, self._verifier, self._random.random())
 
     def _outcome(self, request: R, match: Match | None) -> Outcome[R]:
@@ -132,16 +145,36 @@ class Replay(Generic[R]):
             self._traffic.append(candidate)
         if match is None or not match.accepted:
             return Outcome(request, "miss", None, match)
-        return Outcome(
-            request, "audit" if match.audit else "semantic_hit", self.representatives[match.intent_id], match
-        )
+        status: Status = "audit" if match.audit else "semantic_hit"
+        question, reply, examples = request.question, self._answered[match.wording], self._general.get(match.intent_id)
+        if suits(question, match, reply) or (
+            not examples and suits_on_verifying(question, match.wording, reply, match.similarity, self._verifier)
+        ):
+            return Outcome(request, status, self.requests[match.wording], match)
+        if examples:
+            return Outcome(request, status, examples[0], match, examples)
+        return Outcome(request, "miss", None, match, background_calls=self._ask_for_general_answer(match.intent_id))
 
-    def _observe(self, outcome: Outcome[R], vector: Vector) -> Observation:
+    def _ask_for_general_answer(self, intent_id: str) -> int:
+        """It is taken to pass its checks, and is served from the next batch on."""
+        members = [seen for seen in self.observations if seen.intent == intent_id]
+        if intent_id in self._wanted or len(members) < GENERAL_FROM:
+            return 0
+        if examples := choose_examples(members, self.matcher.agreement):
+            self._wanted[intent_id] = tuple(self.requests[seen.id] for seen in examples)
+        return int(bool(examples))
+
+    def _observe(self, outcome: Outcome[R], vector: Vector, nearest: list[int]) -> Observation:
         question = outcome.request.question
         answer, passages = self._model(outcome.request, vector)
+        nearby = (self.observations[row] for row in nearest[:PLACING_NEIGHBOURS])
+        if answer and is_refusal(
+            answer, question, map(content_terms, passages.values()) if passages else known_terms(vector, nearby)
+        ):
+            answer = None
         self.requests[question] = outcome.request
         if answer:
-            self._answered.add(question)
+            self._answered[question] = answer
         return Observation(
             id=question,
             question=question,
@@ -156,9 +189,10 @@ class Replay(Generic[R]):
     def _store(self, fresh: list[Observation], nearby: list[Observation], audited: Mapping[str, str]) -> None:
         for seen, intent in zip(fresh, place(fresh, nearby, self.matcher.agreement), strict=True):
             seen.intent = intent
-            self.representatives.setdefault(intent, self.requests[seen.id])
+        self._general |= self._wanted
+        self._wanted = {}
         self.observations += fresh
-        self._known += [_Known(seen.intent, seen.question, seen.caller) for seen in fresh]
+        self._known += [_Known(seen.id, seen.intent, seen.question, seen.caller) for seen in fresh]
         self._vectors = np.vstack([self._vectors, *(seen.vector for seen in fresh)])
         self._arrived += sum(1 if audited.get(seen.id, seen.intent) == seen.intent else SURPRISE for seen in fresh)
         if is_due(self.matcher, self._arrived):
@@ -167,8 +201,8 @@ class Replay(Generic[R]):
     def _calibrate(self) -> None:
         calibration = calibrate(self.observations, list(self._traffic), self.matcher)
         self.matcher, placements, self._arrived = calibration.matcher, calibration.placements, 0
-        placed = (seen for seen in self.observations if seen.id in placements)
-        for seen in sorted(placed, key=lambda seen: placements[seen.id].typicality):
-            seen.intent = placements[seen.id].intent
-            self.representatives[seen.intent] = self.requests[seen.id]
-        self._known = [_Known(seen.intent, seen.question, seen.caller) for seen in self.observations]
+        for intent in reshaped(self.observations, placements):
+            self._general.pop(intent, None)
+        for seen in self.observations:
+            seen.intent = placements[seen.id].intent if seen.id in placements else seen.intent
+        self._known = [_Known(seen.id, seen.intent, seen.question, seen.caller) for seen in self.observations]

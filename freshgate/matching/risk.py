@@ -19,11 +19,13 @@ CONFIDENCE = 0.95
 LEAST_AUDITED, MOST_AUDITED = 0.005, 0.04
 # Errors among confident matches are too few to fit, and a logistic curve underrates them. So the fit is damped, no
 # risk falls below a floor, and its forecast counts as `_TRUST` errors foreseen where `_OPTIMISM` times as many came.
-_DAMPING = 30.0
-_FLOOR = 0.001
+from freshgate.matching.agreement import K
+
+_DAMPING_PER_TRIAL = K("DAMP", 0.005)
+_FLOOR = K("FLOOR", 0.001)
 _TRUST = 20.0
-_OPTIMISM = 1.5
-_INTENT_FREEDOM = 3.0
+_OPTIMISM = K("OPT", 1.5)
+_INTENT_FREEDOM = K("IF", 0.55)
 _RECENT_AUDITS = 200
 _FOLDS = 4
 _LEAST_FAILED = 3
@@ -135,10 +137,12 @@ def _fit(trials: Trials, chosen: Flags) -> RiskModel:
     features = np.array([candidate.features for candidate in fitted_on])
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
     intents, columns = np.unique([candidate.intent for candidate in fitted_on], return_inverse=True)
-    marks = csr_array((np.full(len(columns), _INTENT_FREEDOM), (np.arange(len(columns)), columns)))
+    damping = _DAMPING_PER_TRIAL * len(fitted_on)
+    freedom = _INTENT_FREEDOM * math.sqrt(damping)
+    marks = csr_array((np.full(len(columns), freedom), (np.arange(len(columns)), columns)))
     design = hstack([csr_array((features - mean) / scale), marks], format="csr")
-    fitted = LogisticRegression(C=1 / _DAMPING).fit(design, np.append(trials.wrong[chosen], True))
-    slopes, offsets = fitted.coef_[0, : len(mean)] / scale, fitted.coef_[0, len(mean) :] * _INTENT_FREEDOM
+    fitted = LogisticRegression(C=1 / damping).fit(design, np.append(trials.wrong[chosen], True))
+    slopes, offsets = fitted.coef_[0, : len(mean)] / scale, fitted.coef_[0, len(mean) :] * freedom
     return RiskModel(
         coefficients=tuple(slopes.tolist()),
         intercept=float(fitted.intercept_[0] - slopes @ mean),

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
-from freshgate.matching.evidence import FEATURES, tally
+from freshgate.matching.evidence import FEATURES, Neighbourhoods, tally
 from freshgate.matching.exact_checks import differences
+from freshgate.matching.judge import say_the_same
 from freshgate.matching.matcher import Matcher
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT
 from freshgate.matching.pairwise import MIN_SIMILARITY, compare
 from freshgate.matching.phrasing import read_phrasing
 from freshgate.matching.risk import Candidate, audit_chance
+from freshgate.matching.suitability import particulars
 from freshgate.models.vectors import Vector
 from freshgate.records.classes import ClassTerms
 from freshgate.records.decisions import Match
@@ -25,12 +27,17 @@ if TYPE_CHECKING:
     from freshgate.models.verifier import Verifier
 
 _CONTRADICTION = 0.5
-_NEW_INTENT_RISK = 0.2
+from freshgate.matching.agreement import K
+
+_NEW_INTENT_RISK = K("NIR", 0.2)
 _SHOWN_INTENTS = 3
+_COMPARED_RIVALS = 4
 _STRANGER_COUNTS_FOR = ESTABLISHED - 1
 
 
 class Neighbour(Protocol):
+    @property
+    def key(self) -> str: ...
     @property
     def intent_id(self) -> str: ...
     @property
@@ -54,10 +61,19 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """Best first. An empty intent id stands for questions that the model refused."""
     wordings: tuple[str, ...]
     """The best intent's, nearest first."""
+    related: frozenset[str]
+    """The intents that give other parts of the best one's topic."""
+    answers: Mapping[str, str] = {}
+    """The stored answers of the `closest` intents, by intent id, where the caller has looked them up."""
     established: bool
     """Whether the best intent has enough wordings nearby. One other caller's are never enough."""
     features: tuple[float, ...]
     risk: float | None
+
+    @property
+    def closest(self) -> list[Contender]:
+        """The best intent, and the few whose wordings are nearest after it."""
+        return [self.best, *sorted(self.others, key=lambda other: -other.similarity)[:_COMPARED_RIVALS]]
 
 
 class _Verdict(Struct, frozen=True):
@@ -77,9 +93,16 @@ def weigh(
         places.setdefault(neighbour.intent_id, []).append(place)
     if not places.keys() - {NO_INTENT}:
         return None
-    labels = np.array([[places[each.intent_id][0] + 1 if each.intent_id else 0 for each in neighbours]])
+    numbers = {intent: own[0] + 1 if intent else 0 for intent, own in places.items()}
     mapped = matcher.metric.apply(np.vstack([vector, vectors]))
-    counted = tally(mapped[:1], mapped[None, 1:], labels, [[question, *(each.text for each in neighbours)]])
+    near = Neighbourhoods(
+        vectors=mapped[None, 1:],
+        intents=np.array([[numbers[each.intent_id] for each in neighbours]]),
+        doubtful=np.array([[each.key in matcher.doubtful for each in neighbours]]),
+        texts=[[question, *(each.text for each in neighbours)]],
+        related={number: {*map(numbers.get, matcher.related.get(name, ()))} for name, number in numbers.items()},
+    )
+    counted = tally(mapped[:1], near)
     similarities, scores = (vectors @ vector).tolist(), counted.scores[0].tolist()
     contenders = {
         intent: Contender(intent, neighbours[own[0]].text, similarities[own[0]], scores[own[0]], len(own))
@@ -93,6 +116,7 @@ def weigh(
         best=best,
         others=tuple(sorted(contenders.values(), key=lambda other: -other.score)),
         wordings=tuple(neighbours[place].text for place in places[best.intent_id]),
+        related=matcher.related.get(best.intent_id, frozenset()),
         established=support >= ESTABLISHED,
         features=candidate.features,
         risk=float(matcher.risk.risks([candidate])[0]) if matcher.risk else None,
@@ -122,6 +146,8 @@ def decide(
         similarity=best.similarity,
         accepted=verdict.accepted,
         reason=verdict.reason,
+        equivalent=verdict.accepted and verdict.basis != "evidence",
+        particulars=particulars(question, evidence.wordings) if verdict.accepted else (),
         score=None if evidence.risk is None else 1 - evidence.risk,
         audit=luck < chance,
         audit_chance=chance,
@@ -173,6 +199,14 @@ def _verify(question: str, evidence: Evidence, terms: ClassTerms, verifier: Veri
     best = evidence.best
     if best.similarity > terms.verify_below and not differences(question, best.wording):
         return _Verdict(True, f"similarity {best.similarity:.2f} is above the band that is verified", "settings")
-    rival = max((other.similarity for other in evidence.others), default=0)
-    compared = compare(question, best.wording, best.similarity, verifier, rival)
+    compared = compare(question, best.wording, best.similarity, verifier, _rival_similarity(evidence))
     return _Verdict(compared.same, compared.reason, "verifier", compared.entailment, compared.contradiction)
+
+
+def _rival_similarity(evidence: Evidence) -> float:
+    """Of the nearest wording with another answer. Two wordings of one question may not have been grouped yet."""
+    own = evidence.answers.get(evidence.best.intent_id, "")
+    for other in sorted(evidence.others, key=lambda other: -other.similarity):
+        if other.intent_id not in evidence.related and not say_the_same(own, evidence.answers.get(other.intent_id, "")):
+            return other.similarity
+    return 0

@@ -5,14 +5,15 @@ word, figure or negation that none of the intent's wordings has, or the lack of 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from msgspec import Struct, field
 
-from freshgate.matching import english
 from freshgate.matching.exact_checks import differences
+from freshgate.matching.observations import Observation
 from freshgate.matching.phrasing import Phrasing, carries_content, read_phrasing, stem
+from freshgate.rules import english, prose
 
 _EVERYDAY_INTENTS = 5
 _ESSENTIAL_SHARE = 0.95
@@ -37,6 +38,8 @@ class Usage(Struct, frozen=True, array_like=True):
     """What nearly every wording has."""
     any_figure: bool = False
     """It has had one answer for several figures."""
+    answered: frozenset[str] = frozenset()
+    """The terms of its answers. A question that adds one asks about something that they speak of."""
 
 
 class Vocabulary(Struct, frozen=True):
@@ -51,10 +54,15 @@ class Vocabulary(Struct, frozen=True):
         new = (_marks(question) - usage.marks).difference(*map(_marks, wordings))
         figures = {figure.value for figure in phrasing.figures}
         exact = {stem(name.lower()) for name in phrasing.names} | (set() if usage.any_figure else figures)
-        narrowing = exact | (_in_noun_phrases(phrasing) - figures - self.everyday)
+        answered = {stem(word) for word in phrasing.words if prose.stem(word) in usage.answered}
+        narrowing = exact | (_in_noun_phrases(phrasing) - figures - self.everyday - answered)
         grave = {mark for mark in new if mark in narrowing or mark.removeprefix(_DENIED) in narrowing - usage.marks}
         # Where an intent has only ever been asked in one set of words, no addition is known to be harmless.
-        unusual = new if usage.essential == usage.marks else {mark for mark in new - self.everyday if " " not in mark}
+        unusual = (
+            new
+            if usage.essential == usage.marks
+            else {mark for mark in new - self.everyday - answered if " " not in mark}
+        )
         # Between looser rewordings, a denial or a change of order is mostly a turn of phrase.
         nearly_the_same = len(phrasing.terms ^ read_phrasing(wordings[0]).terms) <= _FEW_WORDS
         kinds = {"order": nearly_the_same, "negation": nearly_the_same, "opposite": True, "qualifier": bool(unusual)}
@@ -72,13 +80,20 @@ class Vocabulary(Struct, frozen=True):
         )
 
 
-def fit_vocabulary(wordings: Iterable[tuple[str, str]]) -> Vocabulary:
-    """Takes (intent, question) pairs."""
-    questions = defaultdict(list)
-    for intent, question in wordings:
-        questions[intent].append(question)
-    by_intent = {intent: _usage(asked) for intent, asked in questions.items()}
-    spread = Counter(mark for usage in by_intent.values() for mark in usage.marks if " " not in mark)
+def fit_vocabulary(wordings: Iterable[tuple[str, Observation]], related: Mapping[str, Collection[str]]) -> Vocabulary:
+    """Takes each wording with its intent. An intent knows the words of those that are related to it too."""
+    questions, answered = defaultdict(list), defaultdict(set)
+    for intent, seen in wordings:
+        questions[intent].append(seen.question)
+        answered[intent].update(seen.answer.terms if seen.answer else ())
+    own = {intent: _usage(asked) for intent, asked in questions.items()}
+    spread = Counter(mark for usage in own.values() for mark in usage.marks if " " not in mark)
+    by_intent = {}
+    for intent, usage in own.items():
+        kin = [other for other in related.get(intent, ()) if other in own]
+        marks = usage.marks.union(*(own[other].marks for other in kin))
+        terms = frozenset(answered[intent].union(*(answered[other] for other in kin)))
+        by_intent[intent] = Usage(marks, usage.essential, usage.any_figure, terms)
     return Vocabulary(by_intent, frozenset(mark for mark, intents in spread.items() if intents >= _EVERYDAY_INTENTS))
 
 

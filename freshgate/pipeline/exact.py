@@ -33,18 +33,27 @@ async def from_record(services: Services, exchange: Exchange, tokens: Tokens, in
     intent = await index.intent(known.intent_id) if known else None
     if known is None or intent is None:
         return None
-    if intent.answer and (known.approved or intent.answer.normalised_question == exchange.normalised):
-        answer: Answer | None = intent.answer
-    elif intent.curated:
-        return None
-    else:
-        wording = await services.catalogue.wordings.get(exchange.view.tenant, known.key)
+    answer = intent.answer
+    is_own = answer and answer.normalised_question == exchange.normalised and not answer.is_general
+    if not (answer and (known.approved or is_own)):
+        wording = None if intent.curated else await services.catalogue.wordings.get(exchange.view.tenant, known.key)
         answer = wording.answer if wording else None
     if answer is None:
         return None
     if not await passes_gate(services, exchange, "exact", answer, intent.id, refreshable=answer is intent.answer):
         return None
     return await _publish(services, exchange, tokens, answer, intent.id)
+
+
+async def reply_to(services: Services, exchange: Exchange, normalised: str) -> Answer | None:
+    """What the model said to another wording of the audience. It has not been through the gate."""
+    request, view = exchange.request, exchange.view
+    key = exact_key(exchange.audience_id, request.model, request.prompt_version, normalised)
+    entry = await services.exact.get(view.tenant, key, view.tokens) if view.tokens else None
+    if entry and view.tokens and entry.catalogue is not None and entry.catalogue == view.tokens.catalogue:
+        return entry.answer
+    wording = await services.catalogue.wordings.get(view.tenant, wording_key(exchange.audience_id, normalised))
+    return wording.answer if wording else None
 
 
 async def _publish(services: Services, exchange: Exchange, tokens: Tokens, answer: Answer, intent_id: str) -> Entry:

@@ -45,6 +45,10 @@ class Exchange(Struct, kw_only=True):
         return self.request.chat is None and bool(self.view.control.slots)
 
     @property
+    def takes_general_answers(self) -> bool:
+        return self.request.policy.general_answers and self.view.settings.general_answers
+
+    @property
     def payer(self) -> View:
         """The tenant that asked, also where the exchange has moved to the public cache."""
         return replace(self.view, tenant=self.decision.tenant)

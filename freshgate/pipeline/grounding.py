@@ -13,7 +13,7 @@ from freshgate.records.answers import Answer, Grounding
 from freshgate.records.classes import FreshnessClass, strictest
 from freshgate.records.decisions import Draft, Rejection
 from freshgate.records.requests import DeclaredSource
-from freshgate.records.sources import Source
+from freshgate.records.sources import Passage, Source
 from freshgate.services import Services
 from freshgate.slots.plans import slot_instructions
 from freshgate.sources.corpus import Corpus
@@ -39,7 +39,10 @@ async def find_basis(services: Services, exchange: Exchange) -> Basis:
         return Basis(grounding="none", passages=request.passages or ())
     corpus = await services.corpora.at(view)
     vector = await services.inference.embed(exchange.text)
-    passages = corpus.retrieve(vector, request.audience.scopes, view.settings.passages)
+    return retrieved_basis(corpus, corpus.retrieve(vector, request.audience.scopes, view.settings.passages))
+
+
+def retrieved_basis(corpus: Corpus, passages: Sequence[Passage]) -> Basis:
     return Basis(
         grounding="retrieved",
         passages=tuple(passage.shown for passage in passages),
@@ -78,7 +81,8 @@ def _fault(corpus: Corpus, declared: DeclaredSource, scopes: tuple[str, ...], po
     return None
 
 
-def prompt_for(services: Services, exchange: Exchange, basis: Basis) -> Prompt:
+def prompt_for(services: Services, exchange: Exchange, basis: Basis, task: str = "") -> Prompt:
+    """`task` takes the place of the question."""
     request = exchange.request
     body = request.chat
     if body is None:
@@ -89,7 +93,9 @@ def prompt_for(services: Services, exchange: Exchange, basis: Basis) -> Prompt:
             instructions += slot_instructions(exchange.view.control.slots)
         body = {
             "model": request.model,
-            "messages": build_messages(instructions, request.audience.locale, basis.passages, exchange.text),
+            "messages": build_messages(
+                instructions, request.audience.locale, basis.passages, task or f"Question: {exchange.text}"
+            ),
             "max_tokens": services.settings.upstream.max_tokens,
             "stream": request.stream,
         }

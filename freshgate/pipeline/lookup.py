@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 from freshgate import spending
 from freshgate.errors import UnavailableError
+from freshgate.general.demand import ask_for_general_answer, may_have_general_answer
 from freshgate.lifecycle.jobs import refresh_job
 from freshgate.names import PUBLIC
 from freshgate.pipeline import exact
+from freshgate.pipeline.candidates import candidates
 from freshgate.pipeline.exchange import Exchange
 from freshgate.pipeline.gating import passes_gate
 from freshgate.pipeline.semantic import find_match
 from freshgate.pipeline.sharing import share_if_public
-from freshgate.records.answers import Answer
-from freshgate.records.decisions import Rejection, Status, Withheld
+from freshgate.records.answers import Answer, Intent
+from freshgate.records.decisions import Match, Rejection, Status, Withheld
 from freshgate.rules.stages import SEMANTIC_STAGES, withheld_for
 from freshgate.services import Services
 from freshgate.stores.audience_index import AudienceIndex
@@ -83,29 +85,56 @@ async def _semantic(services: Services, exchange: Exchange, index: AudienceIndex
     if not match.accepted or intent is None or intent.answer is None:
         detail = "nothing in the public cache matches" if exchange.view.tenant == PUBLIC else match.reason
         return None if decision.gate_failure else exchange.missed("no_match", detail)
-    answer = intent.answer
+    if _is_allowed(exchange, match, intent.answer):
+        async with aclosing(candidates(services, exchange, match, intent)) as suitable:
+            async for answer in suitable:
+                refreshable = answer is intent.answer
+                if _is_allowed(exchange, match, answer) and await passes_gate(
+                    services, exchange, "semantic", answer, intent.id, refreshable=refreshable
+                ):
+                    return await _serve_or_withhold(services, exchange, match, answer)
+        await _miss_for_lack_of_text(services, exchange, match, intent)
+    return None
+
+
+def _is_allowed(exchange: Exchange, match: Match, answer: Answer) -> bool:
+    """Whether the answer's class may be served for this match. If not, it notes why."""
     terms = exchange.view.settings.classes[answer.freshness_class]
     if terms.stage not in SEMANTIC_STAGES:
-        detail = f"the class {answer.freshness_class} is at the stage {terms.stage}"
-        return None if decision.gate_failure else exchange.missed("exact_only", detail)
+        if not exchange.decision.gate_failure:
+            exchange.missed("exact_only", f"the class {answer.freshness_class} is at the stage {terms.stage}")
+        return False
     if match.similarity < (floor := max(terms.min_similarity, exchange.request.policy.min_similarity)):
-        return exchange.missed("below_min_similarity", f"the similarity {match.similarity:.3f} is below {floor}")
-    if not await passes_gate(services, exchange, "semantic", answer, intent.id, refreshable=True):
-        return None
+        exchange.missed("below_min_similarity", f"the similarity {match.similarity:.3f} is below {floor}")
+        return False
+    return True
+
+
+async def _miss_for_lack_of_text(services: Services, exchange: Exchange, match: Match, intent: Intent) -> None:
+    if exchange.decision.reason == "no_entry":
+        exchange.missed("no_general_answer", "the intent is known, but its replies were written for other wordings")
+    passive = exchange.dry_run or exchange.request.policy.no_store
+    if not passive and may_have_general_answer(exchange, match, intent):
+        await ask_for_general_answer(services, exchange, intent)
+
+
+async def _serve_or_withhold(services: Services, exchange: Exchange, match: Match, answer: Answer) -> None:
+    decision, terms = exchange.decision, exchange.view.settings.classes[answer.freshness_class]
     why = withheld_for(terms, decision.tenant, decision.question_hash)
     if why or (match.audit and await _may_audit(services, exchange)):
         decision.stale_while_revalidate = False
         decision.withheld = Withheld(
             why=why or "audit",
-            intent_id=intent.id,
+            intent_id=match.intent_id,
             answer_id=answer.answer_id,
             answer_text=answer.answer_text,
             freshness_class=answer.freshness_class,
+            answer_kind=answer.kind,
         )
         return exchange.missed(
             decision.withheld.why, "a stored answer matched and passed the gate; the model is asked, to compare"
         )
-    return _serve(exchange, "semantic_hit", answer, intent.id)
+    return _serve(exchange, "semantic_hit", answer, match.intent_id)
 
 
 async def _may_audit(services: Services, exchange: Exchange) -> bool:
@@ -123,4 +152,4 @@ def _serve(exchange: Exchange, status: Status, answer: Answer, intent_id: str) -
     exchange.missed("")
     decision.status, decision.intent_id, decision.answer_id = status, intent_id, answer.answer_id
     decision.freshness_class, decision.usage, decision.model = answer.freshness_class, answer.usage, answer.model_family
-    decision.gate_failure = ""
+    decision.gate_failure, decision.answer_kind = "", answer.kind

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, nullcontext
 
-from freshgate.generation.interface import Delta
+from freshgate.generation.interface import Delta, Prompt
 from freshgate.names import digest
 from freshgate.pipeline.exchange import Exchange
 from freshgate.pipeline.flights import Flight, Flights, Shared
@@ -34,14 +34,15 @@ async def generate(services: Services, exchange: Exchange) -> AsyncGenerator[Del
             abandoning.add_done_callback(_detached.discard)
 
 
-async def call_model(services: Services, exchange: Exchange, emit: Callable[[Delta], None]) -> tuple[Basis, Draft]:
-    """Retrieves and generates, with no look at the cache and no storing."""
+async def call_model(
+    services: Services, exchange: Exchange, basis: Basis, prompt: Prompt, emit: Callable[[Delta], None]
+) -> Draft:
+    """Generates, with no look at the cache and no storing."""
     decision = exchange.decision
-    basis = await find_basis(services, exchange)
     texts = []
     decision.model_called = True
     generation = decision.generation = Generation(time.time())
-    async with aclosing(services.generator.generate(prompt_for(services, exchange, basis))) as deltas:
+    async with aclosing(services.generator.generate(prompt)) as deltas:
         async for delta in deltas:
             texts.append(delta.text)
             generation.note(delta.finish_reason, time.time())
@@ -50,7 +51,7 @@ async def call_model(services: Services, exchange: Exchange, emit: Callable[[Del
     exchange.answer_text = "".join(texts)
     planned = exchange.has_slots and is_plan(exchange.answer_text, exchange.view.control.slots, basis.passages)
     exchange.answer_type = "plan" if planned else "general"
-    return basis, draft_of(exchange, basis, exchange.answer_text, generation.finish_reason, decision.usage)
+    return draft_of(exchange, basis, exchange.answer_text, generation.finish_reason, decision.usage)
 
 
 class _Miss:
@@ -83,9 +84,13 @@ class _Miss:
 
     async def _lead(self, flight: Flight | None) -> None:
         self._flight = flight
-        basis, draft = await call_model(self._services, self._exchange, self.pieces.put_nowait)
+        services, exchange = self._services, self._exchange
+        basis = await find_basis(services, exchange)
+        draft = await call_model(
+            services, exchange, basis, prompt_for(services, exchange, basis), self.pieces.put_nowait
+        )
         # A client may hang up as soon as it has the last piece, and that must not lose the answer.
-        shareable = await asyncio.shield(submit(self._services, self._exchange, basis, draft))
+        shareable = await asyncio.shield(submit(services, exchange, basis, draft))
         if flight and shareable:
             answer = draft.answer
             await flight.publish(

@@ -11,8 +11,8 @@ GROUNDED = (
 UNGROUNDED = "You answer questions for a help desk. Answer briefly. If you aren't sure, say that you don't know."
 
 
-def build_messages(instructions: str, locale: str, passages: Iterable[str], question: str) -> list[dict[str, Any]]:
+def build_messages(instructions: str, locale: str, passages: Iterable[str], task: str) -> list[dict[str, Any]]:
     """Sorting gives requests with the same passages the same prefix, however their retrieval ranked them."""
     system = f"{instructions}\nThe reader's locale is {locale}."
     shown = "".join(f"<passage>\n{passage}\n</passage>\n\n" for passage in sorted(passages))
-    return [{"role": "system", "content": system}, {"role": "user", "content": f"{shown}Question: {question}"}]
+    return [{"role": "system", "content": system}, {"role": "user", "content": f"{shown}{task}"}]

@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from freshgate.names import PUBLIC
 from freshgate.pipeline.exchange import Exchange
+from freshgate.records.answers import AnswerKind
 from freshgate.records.classes import FreshnessClass
 from freshgate.records.decisions import Status
 from freshgate.rules.gate import expiry
@@ -19,6 +20,7 @@ class WouldServe(Struct, kw_only=True):
     answer: str
     answer_id: str
     similarity: float
+    answer_kind: AnswerKind
 
 
 class CacheReport(Struct, kw_only=True, omit_defaults=True):
@@ -26,6 +28,7 @@ class CacheReport(Struct, kw_only=True, omit_defaults=True):
     decision_id: str
     freshness_class: FreshnessClass | None = None
     answer_id: str = ""
+    answer_kind: AnswerKind | None = None
     intent_id: str = ""
     source_versions: tuple[str, ...] | None = None
     similarity: float | None = None
@@ -52,6 +55,7 @@ def report(exchange: Exchange) -> CacheReport:
         decision_id=decision.id,
         freshness_class=decision.freshness_class,
         answer_id=decision.answer_id,
+        answer_kind=decision.answer_kind,
         intent_id=decision.intent_id,
         source_versions=exchange.source_versions,
         coalesced=decision.coalesced,
@@ -72,7 +76,9 @@ def report(exchange: Exchange) -> CacheReport:
         and held.why != "audit"
         and not (exchange.has_slots and slot_names(held.answer_text))
     ):
-        made.would_serve = WouldServe(answer=held.answer_text, answer_id=held.answer_id, similarity=similarity)
+        made.would_serve = WouldServe(
+            answer=held.answer_text, answer_id=held.answer_id, similarity=similarity, answer_kind=held.answer_kind
+        )
     return made
 
 
@@ -86,6 +92,7 @@ def cache_headers(exchange: Exchange) -> dict[str, str]:
         left = terms.life_seconds if hit.freshness_class == "conversation" else expiry(hit, terms) - now
         tier = decision.status.removesuffix("_hit")
         age = max(0, int(now - hit.last_verified_at))
+        headers["X-Freshgate-Answer"] = hit.kind
         return headers | {"Cache-Status": f"freshgate; hit; ttl={int(left // 1)}; detail={tier}", "Age": str(age)}
     if not exchange.cacheable:
         forward = "bypass"

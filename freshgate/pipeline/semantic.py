@@ -2,6 +2,8 @@
 
 import random
 
+from msgspec.structs import replace
+
 from freshgate.learning.matchers import UNFITTED, matcher_for
 from freshgate.matching.calibration import FIRST_FIT
 from freshgate.matching.evidence import NEIGHBOURS
@@ -22,11 +24,14 @@ async def find_match(services: Services, exchange: Exchange, index: AudienceInde
     if evidence is None:
         return None
     best = evidence.best
-    intent = await index.intent(best.intent_id)
+    intents = await index.intents(each.intent_id for each in evidence.closest)
+    intent = intents.get(best.intent_id)
     if intent is None or intent.answer is None:
         reason = "the nearest intent has no answer"
         return Match(
             intent_id=best.intent_id, wording=best.wording, similarity=best.similarity, accepted=False, reason=reason
         )
+    answers = {name: each.answer.answer_text for name, each in intents.items() if each.answer}
+    evidence = replace(evidence, answers=answers)
     terms = view.settings.classes[intent.answer.freshness_class]
     return await inference.run(decide, exchange.text, evidence, matcher, terms, inference.verifier, random.random())

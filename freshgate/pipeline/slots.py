@@ -21,6 +21,7 @@ async def fill_hit(services: Services, exchange: Exchange) -> None:
         decision = exchange.decision
         exchange.hit, exchange.answer_text, exchange.source_versions = None, "", ()
         decision.status, decision.answer_id, decision.stale_while_revalidate = "miss", "", False
+        decision.answer_kind = None
         exchange.missed("slot_unfilled", str(error))
         _do_without_slots(exchange, error)
 

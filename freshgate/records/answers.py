@@ -10,6 +10,12 @@ from freshgate.records.classes import FreshnessClass
 
 AnswerType = Literal["general", "plan", "personal", "tool_derived", "refusal"]
 QualityStatus = Literal["passed", "approved", "pending", "rejected", "invalidated"]
+AnswerKind = Literal["reply", "general", "operator"]
+KINDS: dict[AnswerKind, str] = {
+    "reply": "the model's reply to one wording",
+    "general": "a general answer, written for the whole intent",
+    "operator": "a text that a person wrote",
+}
 Grounding = Literal["retrieved", "declared", "none"]
 """Whose retrieval the answer rests on: the gateway's, the caller's, or nobody's."""
 
@@ -26,6 +32,11 @@ class Audience(Struct, frozen=True, kw_only=True):
     @property
     def id(self) -> str:
         return digest(self.tenant, self.scopes, self.locale, self.context)[:32]
+
+    @property
+    def is_chat(self) -> bool:
+        """The prompt is the application's own."""
+        return any(name == "system" for name, _ in self.context)
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -56,6 +67,12 @@ class Answer(Struct, frozen=True, kw_only=True):
     """When the model or a person last vouched for it. Revalidation doesn't move this."""
     expires_at: float
     usage: Usage = Usage()
+    is_general: bool = False
+    """It was written for its whole intent. Its question is then the intent's most typical wording."""
+
+    @property
+    def kind(self) -> AnswerKind:
+        return "operator" if not self.model_family else "general" if self.is_general else "reply"
 
     @property
     def text_hash(self) -> str:
@@ -71,7 +88,7 @@ class Intent(Struct, frozen=True, kw_only=True):
     canonical_question: str
     created_at: float
     answer: Answer | None = None
-    """What its wordings are served, for as long as the gate agrees."""
+    """A person's text, its general answer or, while it has neither, the reply to one of its wordings."""
     proposed: Answer | None = None
     """A newer answer that waits for a person."""
     rejected: tuple[str, ...] = ()

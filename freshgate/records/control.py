@@ -9,6 +9,7 @@ from freshgate.records.classes import ClassTerms, FreshnessClass, Share, Stage
 
 Mode = Literal["normal", "exact_only", "pass_through"]
 """From the most lenient to the strictest."""
+GENERAL_FROM = 5
 
 
 class Tenant(Struct, frozen=True, kw_only=True):
@@ -44,6 +45,12 @@ class TenantSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     review_from: Annotated[int, Meta(ge=1)] = 1000
     """The requests from which an intent's answer joins the review queue."""
     review_blocks: bool = False
+    general_answers: bool = True
+    """Whether the model may write one answer for a whole intent, and looser rewordings may be served it."""
+    general_from: Annotated[int, Meta(ge=3)] = GENERAL_FROM
+    """The wordings that an intent needs before a general answer is worth its call."""
+    llm_judge: bool = False
+    """Whether the tenant's model judges the audits and samples that the gateway's own judge is unsure of."""
 
 
 class ApiKey(Struct, frozen=True, kw_only=True):

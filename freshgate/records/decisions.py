@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from freshgate.generation.interface import Usage
-from freshgate.records.answers import Answer, Audience
+from freshgate.records.answers import Answer, AnswerKind, Audience
 from freshgate.records.classes import FreshnessClass
 
 Status = Literal["exact_hit", "semantic_hit", "miss", "bypass"]
@@ -39,6 +39,10 @@ class Match(Struct, frozen=True, kw_only=True):
     similarity: float
     accepted: bool
     reason: str
+    equivalent: bool = False
+    """The question was found to ask the same as the wording, and not only to share its intent."""
+    particulars: tuple[str, ...] = ()
+    """Stems that only the wording has. A reply that repeats one speaks of its own asker's circumstances."""
     score: float | None = None
     audit: bool = False
     """Ask the model although the match is accepted, to measure the error."""
@@ -54,6 +58,7 @@ class Withheld(Struct, frozen=True, kw_only=True):
     answer_id: str
     answer_text: str
     freshness_class: FreshnessClass
+    answer_kind: AnswerKind = "reply"
 
 
 class Generation(Struct):
@@ -92,6 +97,8 @@ class Decision(Struct, kw_only=True):
     intent_id: str = ""
     answer_id: str = ""
     """The answer that was given, from the cache or fresh."""
+    answer_kind: AnswerKind | None = None
+    """Of a hit."""
     attempts: list[Attempt] = field(default_factory=list)
     gate_failure: str = ""
     match: Match | None = None

@@ -9,11 +9,14 @@ from freshgate.records.answers import Audience
 from freshgate.records.classes import Share
 from freshgate.records.decisions import Rejection, Route
 
+QUESTION_MARK = "\0"
+
 
 class CachePolicy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A caller's wishes. They can only tighten the tenant's settings."""
 
     semantic: bool = True
+    general_answers: bool = True
     min_similarity: Share = 0
     allow_dynamic_slots: bool = True
     max_staleness_seconds: Annotated[float, Meta(ge=0)] | None = None
@@ -42,6 +45,8 @@ class Request(Struct, frozen=True, kw_only=True):
     stream: bool = False
     chat: dict[str, Any] | None = None
     """The caller's own Chat Completions body. Without one, the gateway builds the prompt."""
+    frame: dict[str, Any] | None = None
+    """The part of `chat` that its whole audience shares, with `QUESTION_MARK` where the question stood."""
     passages: tuple[str, ...] | None = None
     """The caller's own context. None lets the gateway retrieve, unless this is a chat."""
     sources: tuple[DeclaredSource, ...] = ()

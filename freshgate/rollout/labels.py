@@ -9,7 +9,7 @@ from freshgate.control import audit
 from freshgate.control.state import View
 from freshgate.errors import NotFoundError
 from freshgate.learning.samples import Sample, Texts, recent_samples, texts_of
-from freshgate.matching.agreement import Agreed
+from freshgate.matching.judge import Agreed
 from freshgate.records.classes import FreshnessClass
 from freshgate.rollout.waking import wake
 from freshgate.services import Services

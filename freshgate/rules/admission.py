@@ -7,8 +7,10 @@ from freshgate.names import PUBLIC
 from freshgate.records.control import TenantSettings
 from freshgate.records.decisions import Draft, Rejection
 from freshgate.rules.blocking import BlockRules
-from freshgate.rules.content import is_personal, is_refusal, unsupported
+from freshgate.rules.content import is_personal
 from freshgate.rules.privacy import unpublished
+from freshgate.rules.refusals import is_clear_refusal
+from freshgate.rules.support import unsupported
 
 ANSWER_CHARS = 100_000
 
@@ -46,7 +48,7 @@ def judge(draft: Draft, settings: TenantSettings, rules: BlockRules) -> Rejectio
     """Why an answer that passed `screen` must not be stored."""
     answer = draft.answer
     terms = settings.classes[answer.freshness_class]
-    if answer.answer_type == "refusal" or is_refusal(answer.answer_text):
+    if answer.answer_type == "refusal" or is_clear_refusal(answer.answer_text, draft.text, draft.passages):
         return Rejection("refusal", "the model declined, or didn't know")
     if settings.mode == "pass_through" or terms.stage == "off" or not terms.life_seconds:
         return Rejection("switched_off", f"caching is off for the class {answer.freshness_class}")

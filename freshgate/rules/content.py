@@ -1,49 +1,9 @@
-"""What kind of text a model's answer is, and so whether another caller may be given it."""
+"""Whether an answer speaks of its own caller or of the moment, so that no other caller may be given it."""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from freshgate.rules import prose
-from freshgate.rules.support import unsupported
-
-__all__ = ["is_personal", "is_refusal", "unsupported"]
-
-_CANNOT = (
-    r"(?:can't|cannot|can not|couldn't|could not|won't|will not|unable to|not able to|not allowed to|wasn't able to)"
-)
-_MATERIAL = (
-    r"(?:context|passages?|documents?|documentation|sources?|information|text|articles?|excerpts?|knowledge base)"
-)
-_REFUSAL = re.compile(
-    r"\bi (?:\w+ly )?(?:don't|do not) (?:\w+ly )?(?:know|understand|have (?:an |the )answer|have access"
-    r"|have the ability"
-    r"|(?:have|see) (?:\w+ ){0,3}(?:information|info|details|data|knowledge|context|mention|anything))\b"
-    rf"|\bi(?:'m| am| was)? (?:\w+ly )?{_CANNOT} (?:\w+ly )?(?:help(?! but)|assist|answer|provide|find|locate"
-    r"|give|share"
-    r"|comply|fulfil+|do that|say|tell|determine|access|discuss|disclose|offer|confirm|generate|create|write"
-    r"|continue|see)\b"
-    r"|\bi(?:'m| am) (?:not sure|not certain|unsure|not aware)\b|\bi (?:have|found) no (?:\w+ )?(?:information"
-    r"|idea|way|answer)\b"
-    r"|\bi (?:must|have to) (?:\w+ly )?(?:decline|refuse)\b|\bas an ai\b"
-    rf"|\b(?:(?:provided|given|available|supplied|retrieved) {_MATERIAL}|{_MATERIAL} (?:provided|given"
-    r"|available|i have)"
-    r"|the (?:context|passages?|sources|documents|documentation|excerpts?)) (?:does|do|did)(?:n't| not) (?:\w+ly )?"
-    r"(?:cover|contain|mention|include|say|specify|address|provide|answer|state|explain|have)\b"
-    r"|(?:\bnot|n't|\bno \w+|\bnothing) (?:\w+ ){0,4}(?:in|by) the (?:(?:provided|given|available"
-    rf"|supplied) {_MATERIAL}"
-    r"|context(?! menu| of)|passages?|sources|documents|documentation)\b"
-    r"|^(?:\w+, )?(?:there(?:'s| is) )?(?:no|not enough|insufficient) (?:relevant )?(?:information|answer|context)"
-    r"(?:\W*$| (?:about|on|to answer|(?:is |was )?(?:available|found|provided)))"
-    r"|\b(?:outside|beyond) (?:of )?(?:my (?:scope|knowledge|expertise)|(?:the scope of )?what i can)"
-    r"|\bnot something i can\b|^(?:could|can) you (?:please )?(?:clarify|rephrase|be more specific)"
-    r"|^(?:sorry, )?(?:an error occurred|something went wrong|internal server error)\W*$"
-    r"|\b(?:ich weiß (?:es |das )?(?:leider )?nicht|ich habe (?:dazu |leider )*keine informationen|je ne sais pas"
-    r"|je ne peux pas (?:vous aider|répondre)|no lo sé|no puedo (?:ayudar\w*|responder)|no tengo (?:esa )?información"
-    r"|não sei|não posso ajudar|non lo so|ik weet het niet)\b"
-)
-
-_QUOTED = re.compile(r'(?<= )["“][^"“”]{1,80}+["”]')
 
 _GREETING = re.compile(
     r"(?:^(?:Hi|Hello|Hey|Dear|Good (?:morning|afternoon|evening)|Welcome back|Hallo|Bonjour|Hola),?"
@@ -95,19 +55,6 @@ _SUPPOSING = re.compile(
 )
 
 
-def is_refusal(answer: str) -> bool:
-    """True when the model declines or says that it doesn't know. "We can't refund gift cards" is an answer."""
-    opening = (_QUOTED.sub("", sentence).lower() for sentence in islice(_sentences(answer), 6))
-    substance = 0
-    for sentence in opening:
-        if _REFUSAL.search(sentence):
-            return True
-        substance += not prose.is_pleasantry(sentence)
-        if substance == 2:
-            break
-    return False
-
-
 def is_personal(answer: str, published: Sequence[str]) -> bool:
     """True when the answer names its caller, or states their account or a live fact that the texts don't state."""
     statements = [statement for sentence in _sentences(answer) for statement in _statements(sentence)]
@@ -125,7 +72,7 @@ def _statements(sentence: str) -> Iterator[str]:
     """What the sentence asserts about the caller or the moment. "If your order has shipped" asserts nothing."""
     if greeting := _GREETING.match(sentence):
         yield greeting[0].lower()
-    lower = _QUOTED.sub("", sentence).lower()
+    lower = prose.QUOTED.sub("", sentence).lower()
     for match in _STATE.finditer(lower):
         if match[0].startswith(("i ", "i'")) or not _SUPPOSING.search(
             lower, max(0, match.start() - 120), match.start()

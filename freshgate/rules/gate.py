@@ -29,7 +29,8 @@ def check_contract(
     terms = settings.classes[answer.freshness_class]
     policy = request.policy
     sliding = answer.freshness_class == "conversation"
-    safe_type = {"general": True, "plan": policy.allow_dynamic_slots, "tool_derived": settings.cache_tool_answers}
+    general = not answer.is_general or (policy.general_answers and settings.general_answers)
+    safe_type = {"general": general, "plan": policy.allow_dynamic_slots, "tool_derived": settings.cache_tool_answers}
     servable = ("approved",) if answer.freshness_class == "regulated" else ("passed", "approved")
     by_hand = not answer.model_family  # no model or prompt made it, so none can outdate it
     facts = (

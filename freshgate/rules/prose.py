@@ -9,6 +9,8 @@ SENTENCE_END = re.compile(
 )
 WORD = re.compile(r"[^\W_]++(?:'[^\W_]++)?")
 
+QUOTED = re.compile(r'(?<= )["“][^"“”]{1,80}+["”]')
+
 _LINK = re.compile(
     r"\b(?:https?://|www\.)[^\s<>\"`\[\]()*]++"
     r"|(?<![\w.+-])[\w.+-]{1,64}+@(?:[\w-]{1,63}+\.){1,8}[a-z]{2,24}"
@@ -31,6 +33,7 @@ _PLEASANTRY = re.compile(
     r"|if you have (?:any )?\w* ?questions)\b",
     re.IGNORECASE,
 )
+_YES_OR_NO = re.compile(r"(?:yes|yep|nope)\b|no\s*+(?:[,.!:;–—]|- |$|(?:i|you|we|it|they|there)\b)", re.IGNORECASE)
 _PHRASE_START = re.compile(r"[:|\"“(—–]| - ")
 
 
@@ -45,6 +48,11 @@ def sentences(text: str) -> Iterator[str]:
 
 def is_pleasantry(sentence: str) -> bool:
     return _PLEASANTRY.match(sentence) is not None
+
+
+def opens_with_yes_or_no(text: str) -> bool:
+    """True for "No, it doesn't" and "**Yes!**", and not for "No fee applies"."""
+    return _YES_OR_NO.match(plain(text[:200]).lstrip()) is not None
 
 
 def plain(text: str) -> str:

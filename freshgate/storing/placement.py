@@ -1,19 +1,23 @@
 """Decides which intent each newly stored wording belongs to."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from freshgate.control.state import View
 from freshgate.learning.matchers import Matchers, matcher_for
 from freshgate.learning.notes import Note, Profiler, note_on, observation_of
 from freshgate.matching import grouping
-from freshgate.matching.agreement import Agreed, Agreement, agree
 from freshgate.matching.calibration import SURPRISE
-from freshgate.matching.observations import NO_INTENT, Observation
+from freshgate.matching.judge import Judgement, judge_answer
+from freshgate.matching.observations import NO_INTENT, Observation, known_terms
 from freshgate.models.vectors import Vector
 from freshgate.names import new_id
 from freshgate.records.answers import Intent, Wording, wording_key
 from freshgate.records.decisions import Draft
 from freshgate.rollout.sampling import Compared, take_samples
+from freshgate.rules.refusals import is_refusal
 from freshgate.services import Services
 from freshgate.stores.audience_index import AudienceIndex
 from freshgate.stores.neighbours import Known
@@ -27,12 +31,15 @@ class Placement(Struct, frozen=True, kw_only=True):
     evidence: bytes = b""
     is_news: bool = False
     """It tells the matcher something that it didn't know."""
-    agreement: Agreed | None = None
-    """With the stored answer that was withheld, where one was."""
 
 
 async def place(
-    services: Services, view: View, index: AudienceIndex, drafts: list[Draft], vectors: Vector
+    services: Services,
+    view: View,
+    index: AudienceIndex,
+    drafts: list[Draft],
+    vectors: Vector,
+    judged: Mapping[str, Judgement],
 ) -> list[Placement]:
     """The drafts are of one audience, and the catalogue is locked. Refusals have the answer type `refusal`."""
     audience_id, profiler = drafts[0].audience.id, services.part(Profiler)
@@ -43,7 +50,9 @@ async def place(
     stored = await services.catalogue.wordings_with_vectors(view.tenant, sorted(wanted))
     wordings = {wording.key: wording for wording, _ in stored}
     notes = [
-        await profiler.note(draft, reported=key in wordings and note_on(wordings[key]).reported)
+        await profiler.note(
+            draft, reported=key in wordings and note_on(wordings[key]).reported, failed=_failed(draft, judged)
+        )
         for draft, key in zip(drafts, keys, strict=True)
     ]
     fresh = [
@@ -69,22 +78,48 @@ async def place(
                 may_lead=await _may_lead(index, draft, seen.intent, near),
                 evidence=kept.encode(),
                 is_news=kept is note and (key not in wordings or seen.answer is not None),
-                agreement=await _agreement(profiler, index, draft, seen, key in unplaced, agreement),
             )
         )
     return placements
 
 
-async def learn(services: Services, view: View, drafts: list[Draft], placements: list[Placement]) -> None:
+async def learn(
+    services: Services, view: View, drafts: list[Draft], placements: list[Placement], judged: Mapping[str, Judgement]
+) -> None:
     """Runs once the same drafts are committed."""
-    audience_id = drafts[0].audience.id
     placed = zip(drafts, placements, strict=True)
-    compared = [Compared(draft, placement.intent_id, placement.agreement) for draft, placement in placed]
-    await take_samples(services, compared)
-    audits = (each for each in compared if each.draft.withheld and each.draft.withheld.why == "audit")
-    failed = sum(audit.agreement == "disagrees" for audit in audits)
+    await take_samples(
+        services, [Compared(draft, each.intent_id, judged.get(draft.decision_id)) for draft, each in placed]
+    )
+    audits = (draft for draft in drafts if draft.withheld and draft.withheld.why == "audit")
+    failed = sum(_failed(draft, judged) for draft in audits)
     if news := sum(placement.is_news for placement in placements) + SURPRISE * failed:
-        await services.part(Matchers).count_arrivals(view, audience_id, news)
+        await services.part(Matchers).count_arrivals(view, drafts[0].audience.id, news)
+
+
+async def judge_withheld(services: Services, draft: Draft) -> Judgement:
+    """The verdict on the stored text that would have been served in place of this fresh one."""
+    if draft.withheld is None or draft.answer.answer_type == "refusal":
+        return Judgement("disagrees", "the model declined to answer")
+    texts = draft.text, draft.withheld.answer_text, draft.answer.answer_text
+    return await services.inference.run(judge_answer, *texts, services.inference.verifier)
+
+
+async def with_refusal_marked(services: Services, view: View, draft: Draft) -> Draft:
+    """With no passages, a reply that states a limit is an answer only if the replies to similar questions support it."""
+    answer, catalogue = draft.answer, services.catalogue
+    if draft.passages or answer.is_general or view.tokens is None or not is_refusal(answer.answer_text, draft.text, ()):
+        return draft
+    index = await services.audiences.at(view.tenant, view.born, draft.audience.id, view.tokens)
+    vector = await services.inference.embed(draft.text, draft.vectors)
+    keys = [known.key for known in (await index.nearest(vector, grouping.PLACING_NEIGHBOURS)).wordings]
+    nearby = [observation_of(*each) for each in await catalogue.wordings_with_vectors(view.tenant, keys)]
+    refused = is_refusal(answer.answer_text, draft.text, known_terms(vector, nearby))
+    return replace(draft, answer=replace(answer, answer_type="refusal")) if refused else draft
+
+
+def _failed(draft: Draft, judged: Mapping[str, Judgement]) -> bool:
+    return draft.decision_id in judged and judged[draft.decision_id].verdict == "disagrees"
 
 
 def _first_note(wording: Wording | None, fresh: Note) -> Note:
@@ -109,17 +144,3 @@ async def _may_lead(index: AudienceIndex, draft: Draft, intent_id: str, near: li
     nearest = next((known for known in near if known.intent_id == intent_id), None)
     matched = draft.match is not None and draft.match.accepted and draft.match.intent_id == intent_id
     return nearest is not None and nearest.caller != draft.caller and (matched or nearest.text == draft.text)
-
-
-async def _agreement(
-    profiler: Profiler, index: AudienceIndex, draft: Draft, seen: Observation, by_answer: bool, agreement: Agreement
-) -> Agreed | None:
-    withheld = draft.withheld
-    if withheld is None:
-        return None
-    if by_answer and seen.intent == withheld.intent_id:
-        return "agrees"
-    intent = await index.intent(withheld.intent_id)
-    if intent is None or intent.answer is None or intent.answer.answer_id != withheld.answer_id:
-        return "unsure"
-    return agree(seen, await profiler.stand_in(intent, intent.answer), agreement)

@@ -28,11 +28,16 @@ async def succeed(services: Services, view: View, intent: Intent, draft: Draft, 
         return Succession(intent, replace(fresh, quality_status="rejected"))
     if current and current.answer_id == fresh.answer_id:  # the draft is being stored a second time
         return Succession(intent, current)
-    outdated = current is None or bool(await faults(services, view, intent, current, like=fresh))
+    failed = await faults(services, view, intent, current, like=fresh) if current else {}
+    outdated = current is None or bool(failed)
+    if fresh.is_general and current and not current.is_general and _is_a_persons_choice(intent, current, outdated):
+        return Succession(intent, fresh)
     leads = _leads(intent, draft, outdated, may_lead)
     change = None
     if (leads or outdated) and (fresh.grounding != "none" or intent.curated):
         change = await compare(services, intent, fresh, "refresh" if draft.intent_id else "request")
+    if change and current and current.is_general != fresh.is_general and failed.keys() <= {"expiry", "answer_type"}:
+        change = replace(change, changes=())  # a general answer says more than a reply, though no fact has changed
     fresh = _vouched_for(fresh, current)
     if reason := await _why_held(services, view, intent, fresh, change, succeeds=leads or outdated):
         return await _held(services, view, intent, replace(fresh, quality_status="pending"), change, reason)
@@ -42,11 +47,17 @@ async def succeed(services: Services, view: View, intent: Intent, draft: Draft, 
     return Succession(replace(intent, answer=fresh, proposed=None if lapsed else intent.proposed), fresh, change)
 
 
+def _is_a_persons_choice(intent: Intent, current: Answer, outdated: bool) -> bool:
+    """A person may have stepped in while a general answer was being written."""
+    return intent.curated or (current.quality_status == "approved" and not outdated)
+
+
 def _leads(intent: Intent, draft: Draft, outdated: bool, may_lead: bool) -> bool:
     fresh, current = draft.answer, intent.answer
     if current is None:
         return True
     same_question = current.normalised_question == fresh.normalised_question and not intent.curated
+    same_question = same_question and not current.is_general
     if same_question or (draft.intent_id and current.model_family):
         return fresh.created_at >= current.created_at
     return may_lead and outdated

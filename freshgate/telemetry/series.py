@@ -54,7 +54,7 @@ def decision_counts(decision: Decision) -> Iterator[tuple[Series, int]]:
     usage, refresh = decision.usage, decision.route == "refresh"
     tokens = {"prompt": usage.prompt_tokens, "completion": usage.completion_tokens}
     if decision.model_called:
-        purpose = "refresh" if refresh else decision.withheld.why if decision.withheld else decision.status
+        purpose = decision.reason if refresh else decision.withheld.why if decision.withheld else decision.status
         yield ("model_calls", purpose), 1
         yield ("kv_reused_blocks",), usage.reused_blocks or 0
         for kind, count in (tokens | {"reused": usage.reused_tokens}).items():

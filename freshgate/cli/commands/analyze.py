@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,7 +54,7 @@ def _column_options(function: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option("--currency", default="$", help="The sign to show before amounts.")
 @click.option("--top", default=50, type=click.IntRange(1, 5000), help="How many intents to list and draft.")
-@click.option("--replay", is_flag=True, help="Also play the log, with its answers, through the gateway's matcher.")
+@click.option("--replay", is_flag=True, help="Play the log through the gateway's matcher, even if few rows have answers.")
 @click.option(
     "--error-budget", default=0.01, callback=_positive(1), help="Replay: the share of semantic hits that may be wrong."
 )
@@ -118,9 +119,10 @@ def _analysed(name: str, log: Log, given: dict[str, Any]) -> Report:
         days=given["days"],
         cost=given["cost"],
         top=given["top"],
-        replay=proposed if given["replay"] else None,
+        replay=proposed,
+        must_replay=given["replay"],
     )
-    encoder, verifier = load_encoder(settings), load_verifier(settings) if given["replay"] else None
+    encoder, verifier = load_encoder(settings), partial(load_verifier, settings)
     with Progress(console=Console(stderr=True)) as progress:
         return analyse(
             name, log, options, encoder, verifier, lambda items, step: progress.track(items, description=step)

@@ -35,12 +35,13 @@ def list_intents(tenant: str, as_json: bool, **query: Any) -> None:
     page = Client.find().call("GET", tenant_path(tenant, "intents"), **query)
     if as_json:
         return show(page)
-    click.echo(f"{'ID':32}  REQUESTS  WORDINGS  {'STATE':23}  QUESTION")
+    click.echo(f"{'ID':32}  REQUESTS  WORDINGS  {'KIND':8}  {'STATE':23}  QUESTION")
     for row in page["intents"]:
         intent = row["intent"]
         marks = ["served" if row["servable"] else "unserved", *(name for name in ("curated", "pinned") if intent[name])]
         question = "".join(each if each.isprintable() else " " for each in intent["canonical_question"][:100])
-        click.echo(f"{intent['id']:32}  {row['requests']:8}  {row['wordings']:8}  {','.join(marks):23}  {question}")
+        counts = f"{row['requests']:8}  {row['wordings']:8}"
+        click.echo(f"{intent['id']:32}  {counts}  {row['answer_kind'] or '':8}  {','.join(marks):23}  {question}")
     return click.echo(f"{len(page['intents'])} of {page['total']} intents")
 
 

@@ -8,6 +8,7 @@ import click
 
 from freshgate.cli.client import Client, show
 from freshgate.cli.figures import measured, printable
+from freshgate.records.answers import KINDS
 
 
 @click.command("explain")
@@ -80,6 +81,8 @@ def _stored(reply: Any) -> Iterator[str]:
 
 def _outcome(found: Any) -> Iterator[str]:
     yield f"Outcome: {found['status']}" + (f" ({found['reason']}): {found['detail']}" if found["reason"] else "")
+    if kind := found.get("answer_kind"):
+        yield f"Kind: {KINDS[kind]}"
 
 
 def _evidence(match: Any, nearest: Any) -> Iterator[str]:

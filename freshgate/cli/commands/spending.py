@@ -7,7 +7,9 @@ from freshgate.cli.client import Client, show, tenant_option, tenant_path
 
 @click.command("spending")
 @tenant_option
-@click.option("--calls-per-day", type=int, help="The cap on refreshes and audits.")
+@click.option(
+    "--calls-per-day", type=int, help="The cap on background calls: refreshes, audits, general answers and judging."
+)
 @click.option("--dollars-per-day", type=float, help="The cap on what they cost.")
 @click.option("--per-call", type=float, help="Prices, in dollars.")
 @click.option("--per-million-prompt-tokens", type=float)

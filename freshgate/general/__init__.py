@@ -1,0 +1,1 @@
+"""General answers: one text for a whole intent, written by the tenant's model."""

@@ -1,0 +1,111 @@
+"""Gathers what an intent's general answer is written from, and the contract that follows from that."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from freshgate.control.state import View
+from freshgate.general.checks import Example
+from freshgate.learning.matchers import matcher_for
+from freshgate.learning.notes import observation_of
+from freshgate.lifecycle.standing import faults
+from freshgate.matching.examples import choose_examples, voice_of
+from freshgate.matching.observations import Observation
+from freshgate.pipeline.grounding import Basis, retrieved_basis
+from freshgate.records.answers import Answer, Intent
+from freshgate.records.requests import Request
+from freshgate.services import Services
+
+_MOST_REPLIES = 100
+_MOST_RELATED = 5
+_RETRIEVED_SHARE = 1 / 3
+"""A passage is shown if it ranks for this share of the wordings, so that no one wording brings its own."""
+
+
+class Gathered(Struct, frozen=True):
+    examples: list[Example]
+    """Most typical first."""
+    others: list[Example]
+    basis: Basis
+    oldest: Answer | None = None
+    """With no passages, the oldest reply that it draws on. The general answer lives no longer than that."""
+
+
+async def gather(services: Services, view: View, intent: Intent, request: Request) -> Gathered | None:
+    """None where the intent has too few wordings, or too few callers."""
+    members = await _members(services, view, intent.id)
+    if len(members) < view.settings.general_from:
+        return None
+    matcher = await matcher_for(services, view, intent.audience.id)
+    if not intent.audience.context and (await services.corpora.at(view)).hashes:
+        chosen = await services.inference.run(choose_examples, [seen for seen, _ in members], matcher.agreement)
+        ids = {seen.id for seen in chosen}
+        replies = await _current(services, view, intent, request, [each for each in members if each[0].id in ids])
+        basis = await _passages(services, view, intent, chosen)
+        return Gathered(_examples(chosen, replies), [], basis) if basis.passages else None
+
+    replies = await _current(services, view, intent, request, members[-_MOST_REPLIES:], recent=True)
+    answered = [seen for seen, _ in members if seen.id in replies]
+    if not (chosen := await services.inference.run(choose_examples, answered, matcher.agreement)):
+        return None
+    drawn_on = [replies[seen.id] for seen in chosen]
+    for related in sorted(matcher.related.get(intent.id, ()))[:_MOST_RELATED]:
+        theirs = (await _members(services, view, related))[-_MOST_REPLIES:]
+        replies |= await _current(services, view, intent, request, theirs, recent=True)
+        answered += [seen for seen, _ in theirs if seen.id in replies]
+    corpus = await services.corpora.at(view)
+    basis = Basis(
+        grounding=drawn_on[0].grounding,
+        sources=tuple(corpus.sources[name] for name in sorted({name for each in drawn_on for name in each.source_ids})),
+        corpus_position=corpus.position,
+    )
+    oldest = min(drawn_on, key=lambda answer: answer.last_verified_at)
+    return Gathered(_examples(chosen, replies), _examples(answered, replies), basis, oldest)
+
+
+async def _members(services: Services, view: View, intent_id: str) -> list[tuple[Observation, Answer | None]]:
+    """Oldest first, each with its own reply. Wordings that a caller reported are left out."""
+    stored = await services.catalogue.wordings_of(view.tenant, intent_id)
+    members = [(observation_of(wording, vector), wording.answer) for wording, vector in stored]
+    return sorted((each for each in members if not each[0].reported), key=lambda each: each[0].at)
+
+
+async def _current(
+    services: Services,
+    view: View,
+    intent: Intent,
+    request: Request,
+    members: Sequence[tuple[Observation, Answer | None]],
+    *,
+    recent: bool = False,
+) -> dict[str, Answer]:
+    """By wording, the replies that could be served now. `recent` keeps only those in the first half of their life."""
+    now, replies = time.time(), {}
+    for seen, answer in members:
+        if (
+            answer is None
+            or answer.answer_type != "general"
+            or answer.prompt_template_version != request.prompt_version
+        ):
+            continue
+        aged = recent and now - answer.last_verified_at > answer.expires_at - now
+        if not aged and not await faults(services, view, intent, answer):
+            replies[seen.id] = answer
+    return replies
+
+
+async def _passages(services: Services, view: View, intent: Intent, chosen: Sequence[Observation]) -> Basis:
+    corpus, count = await services.corpora.at(view), view.settings.passages
+    found = [corpus.retrieve(seen.vector, intent.audience.scopes, count) for seen in chosen]
+    by_rank = (passages[rank] for rank in range(count) for passages in found if rank < len(passages))
+    common = Counter(by_rank).most_common(count)
+    return retrieved_basis(corpus, [passage for passage, times in common if times >= _RETRIEVED_SHARE * len(chosen)])
+
+
+def _examples(wordings: Sequence[Observation], replies: dict[str, Answer]) -> list[Example]:
+    return [
+        Example(voice_of(seen), seen.question, replies[seen.id].answer_text if seen.id in replies else "")
+        for seen in wordings
+    ]

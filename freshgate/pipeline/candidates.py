@@ -1,0 +1,53 @@
+"""Which of a matched intent's texts may be served for a question, best first. Each has still to pass the gate."""
+
+from collections.abc import AsyncGenerator
+
+from freshgate.matching.suitability import is_close, suits, suits_on_verifying
+from freshgate.pipeline import exact
+from freshgate.pipeline.exchange import Exchange
+from freshgate.records.answers import Answer, Intent
+from freshgate.records.decisions import Match
+from freshgate.rules import prose
+from freshgate.rules.normalise import normalise, tidy
+from freshgate.services import Services
+
+
+async def candidates(services: Services, exchange: Exchange, match: Match, intent: Intent) -> AsyncGenerator[Answer]:
+    """A person's choice, the nearest wording's reply, the general answer, and last what takes the verifier to tell."""
+    current, question, aliases = intent.answer, exchange.text, exchange.view.settings.aliases
+    if current and current.is_general and not exchange.takes_general_answers:
+        current = None
+    if current and (intent.curated or current.quality_status == "approved"):
+        yield current
+        current = None
+    if intent.curated:
+        return
+
+    normalised = normalise(match.wording, aliases)
+    reply = current if current and not current.is_general and current.normalised_question == normalised else None
+    if close := match.equivalent or is_close(question, match.wording, match.similarity):
+        reply = reply or await exact.reply_to(services, exchange, normalised)
+    if suited := reply is not None and suits(question, match, reply.answer_text):
+        yield reply
+
+    if current and _is_for_any_wording(current) and not (suited and current is reply):
+        yield current
+
+    if not close:
+        reply = reply or await exact.reply_to(services, exchange, normalised)
+    unverified = [] if suited else [reply]
+    if current and current is not reply and not _is_for_any_wording(current):
+        unverified.append(current)  # after an edit, it may be the only reply that has been renewed
+    inference = services.inference
+    for answer in filter(None, unverified):
+        wording = tidy(answer.canonical_question, aliases)
+        similarity = float(await inference.embed(question) @ await inference.embed(wording))
+        if await inference.run(
+            suits_on_verifying, question, wording, answer.answer_text, similarity, inference.verifier
+        ):
+            yield answer
+
+
+def _is_for_any_wording(answer: Answer) -> bool:
+    """A plan is a form that is filled in for each caller."""
+    return answer.is_general or (answer.answer_type == "plan" and not prose.opens_with_yes_or_no(answer.answer_text))
