@@ -27,7 +27,9 @@ CURVE_STEP = 250
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--url", help="An OpenAI-compatible server, whose key is FRESHGATE_UPSTREAM_API_KEY. By default, playback.")
+@click.option(
+    "--url", help="An OpenAI-compatible server, whose key is FRESHGATE_UPSTREAM_API_KEY. By default, playback."
+)
 @click.option("--model", default="recorded", help="The model to ask for.")
 @click.option("--proxy", is_flag=True, help="Ask through the chat proxy, with the articles in the system prompt.")
 @click.option("--articles", type=click.IntRange(1), help="Use only this many articles, and their questions.")
@@ -59,12 +61,16 @@ def main(folder: Path, url: str | None, model: str, proxy: bool, with_peers: boo
         encoder = load_encoder(load_settings())
         embed = cache(lambda text: encoder.encode([text])[0])
         runs |= {f"Cosine ≥ {each}": list(peers.threshold(rows, embed, each)) for each in (0.95, 0.9, 0.86, 0.8)}
-        runs |= {f"GPTCache at {each}": list(peers.with_gptcache(rows, embed, each)) for each in (0.95, DEFAULT_THRESHOLD)}
+        runs |= {
+            f"GPTCache at {each}": list(peers.with_gptcache(rows, embed, each)) for each in (0.95, DEFAULT_THRESHOLD)
+        }
     own = {} if url else {row.question: row.answer for row in rows}
     scores = [(name, *_score(run, own)) for name, run in runs.items()]
     click.echo(Table(("Policy", "Saved in the second half", "Saved in all", "Hits", "Wrong", "Misfits"), scores))
     steps = range(0, len(served), CURVE_STEP)
-    curve = [(f"{at + 1} to {min(at + CURVE_STEP, len(served))}", _saved(served[at : at + CURVE_STEP], own)) for at in steps]
+    curve = [
+        (f"{at + 1} to {min(at + CURVE_STEP, len(served))}", _saved(served[at : at + CURVE_STEP], own)) for at in steps
+    ]
     click.echo(f"\n{Table(('Questions', 'Saved'), curve)}\n")
     click.echo(f"{intents} intents; {sum(each.kind == 'general' for each in served)} hits were general answers")
     click.echo(f"Not stored: {dict(rejections.most_common())}")
@@ -78,7 +84,13 @@ def _score(run: Sequence[Served], own: Mapping[str, str]) -> tuple[object, ...]:
     hits = [each for each in run if each.kind]
     wrong = sum(not _is_on_topic(each) for each in hits) / max(len(hits), 1)
     misfits = sum(_is_on_topic(each) and _is_misfit(each, own) for each in hits) / max(len(hits), 1)
-    return _saved(run[len(run) // 2 :], own), _saved(run, own), len(hits), f"{wrong:.2%}", f"{misfits:.1%}" if own else ""
+    return (
+        _saved(run[len(run) // 2 :], own),
+        _saved(run, own),
+        len(hits),
+        f"{wrong:.2%}",
+        f"{misfits:.1%}" if own else "",
+    )
 
 
 def _saved(run: Sequence[Served], own: Mapping[str, str]) -> str:

@@ -42,7 +42,9 @@ class Recording:
         chosen = chance.sample(articles, most_articles) if most_articles else articles
         self.articles = {article.id: article for article in chosen}
         share = len(chosen) / len(articles)
-        self.rows = [row for row in rows if row.article in self.articles or (not row.article and chance.random() < share)]
+        self.rows = [
+            row for row in rows if row.article in self.articles or (not row.article and chance.random() < share)
+        ]
         self._by_question = {_folded(row.question): row for row in self.rows}
 
     def play_back(self, body: dict[str, Any]) -> str:

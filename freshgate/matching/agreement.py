@@ -1,9 +1,8 @@
 """How far two answers agree: by meaning and words, less a penalty where their facts or their sources differ."""
 
 import math
-import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 import numpy as np
 from msgspec import Struct, field
@@ -15,10 +14,9 @@ from freshgate.matching.metric import Metric, fit_metric
 from freshgate.matching.observations import ESTABLISHED, AnswerProfile, Observation
 from freshgate.models.vectors import Vector
 
-K = lambda n, d: float(os.environ.get(n, d))
 CAUTIOUS_CUT = 0.85
 """Where nothing is known of an audience, only answers that are nearly the same agree."""
-SAME_CONTENT = K("CUT", 0.72)
+SAME_CONTENT = 0.72
 """Answers have the same content where they agree this well, as a share of how well the model agrees with itself."""
 _WORDS_SHARE = 0.5
 _RARE_TERM = 0.5
@@ -55,10 +53,14 @@ class Answers:
         terms.data = 1 - np.array(commonness, np.float32)[terms.indices]
         terms.data /= np.repeat(np.sqrt(terms.power(2).sum(axis=1)) + 1e-6, np.diff(terms.indptr))
         self._terms = terms
-        self._facts, _ = _indicators([fact for fact in each.facts if fact not in _NOT_FACTS] for each in profiles)
-        self._fact_counts = np.diff(self._facts.indptr)
-        # Two facts conflict unless some answer states both. Replies often give only one of a topic's two figures.
-        self._compatible = self._facts @ (self._facts.T @ self._facts).sign()
+        facts = [[fact for fact in profile.facts if fact not in _NOT_FACTS] for profile in profiles]
+        self._facts, named = _indicators(facts)
+        kinds, _ = _indicators([_kind(fact)] for fact in (*named, ""))
+        self._kind_counts = self._facts @ kinds
+        # Two facts of one kind conflict unless some answer states both, as a reply may give either of a topic's fees.
+        together = (self._facts.T @ self._facts).tocoo()
+        alike = kinds.indices[together.row] == kinds.indices[together.col]
+        self._compatible = self._facts @ csr_array((alike.astype(np.float32), together.coords), together.shape)
         numbers = {"": 0}
         self.support = np.array([numbers.setdefault(profile.support, len(numbers)) for profile in profiles])
         self._since = np.array([seen.at for seen in observations])
@@ -70,13 +72,19 @@ class Answers:
         similar *= 1 - _WORDS_SHARE
         similar += _WORDS_SHARE * (self._terms[rows] @ self._terms[columns].T.toarray())
         compatible = (self._compatible[rows] @ self._facts[columns].T).toarray()
-        conflict = compatible < np.outer(self._fact_counts[rows], self._fact_counts[columns])
+        conflict = compatible < self._kind_counts[rows] @ self._kind_counts[columns].T.toarray()
         together = (self._since[rows, None] <= self._until[columns]) & (self._since[columns] <= self._until[rows, None])
         np.multiply(similar, _LEFT_BY_OTHER_FACTS, out=similar, where=conflict & together)
         ours, theirs = self.support[rows, None], self.support[columns]
         elsewhere = (ours != theirs) & (ours > 0) & (theirs > 0) & together
         np.multiply(similar, _LEFT_BY_OTHER_PASSAGE, out=similar, where=elsewhere)
         return similar
+
+
+def coverage(answer: AnswerProfile, terms: Set[str], agreement: Agreement) -> float:
+    """The share of the answer's content that lies in those terms."""
+    weights = {term: (1 - agreement.commonness.get(term, _RARE_TERM)) ** 2 for term in answer.terms}
+    return math.fsum(weights[term] for term in weights if term in terms) / (math.fsum(weights.values()) + 1e-6)
 
 
 def fit_agreement(observations: Sequence[Observation]) -> Agreement:
@@ -105,6 +113,11 @@ def fit_agreement(observations: Sequence[Observation]) -> Agreement:
     agreed = Answers(observations, agreement).compare(close, nearest[close]).diagonal()
     usual = max(float(np.median([*agreed, *[1] * _PRIOR_PAIRS])), _LEAST_USUAL)
     return replace(agreement, usual=usual, cut=SAME_CONTENT * usual)
+
+
+def _kind(fact: str) -> str:
+    """What a figure measures. A bare number is one kind, and a name or a link another."""
+    return fact.rpartition(" ")[0] or ("number" if fact[:1].isdigit() else "name")
 
 
 def _profiles(observations: Sequence[Observation]) -> list[AnswerProfile]:

@@ -23,9 +23,7 @@ MOST_TRAFFIC = 2000
 FIRST_FIT = 24
 SURPRISE = 100
 """A failed audit or a report brings the next fit as much nearer as this many observations do."""
-from freshgate.matching.agreement import K
-
-_GROWTH = K("GR", 0.15)
+_GROWTH = 0.15
 
 
 class Calibration(Struct, frozen=True):

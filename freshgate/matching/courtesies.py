@@ -67,7 +67,7 @@ _NOT_CITED = "".join(rf"(?<!\b{word})" for word in ("say", "word", "spell", "[Tt
 _FILLERS = r"please|pls|plz|kindly|u+m+|u+h+|erm|hm+|actually|basically|honestly|literally"
 _FILLER = re.compile(
     rf"(?:(?:^|(?<=[.!?] ))(?i:{_FILLERS})|{_NOT_CITED}(?!(?<=does) \w+ mean),? (?:{_FILLERS}))\b(?!-),?"
-    r"|, (?:like|you know|i mean|er),|(?<=\b[Ii]) even\b"
+    r"|, (?:like|you know|i mean|er),|(?<=\b[Ii]) even\b|(?<=\byou) guys\b"
     rf"|(?<=\w){_NOT_CITED},? (?:thanks|thank you|thx|exactly|at all|anyway|by any chance|lol)(?=[?.!]*$)"
     r"|(?:(?<=\b[Hh]ow)|(?<=\b[Ww]hat)|(?<=\b[Ww]hen)|(?<=\b[Ww]here)) (?:exactly|on earth)\b"
 )

@@ -14,7 +14,6 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from freshgate.matching.agreement import K
 from freshgate.models.vectors import Vector
 
 NEIGHBOURS = 48
@@ -80,10 +79,6 @@ def tally(questions: Vector, near: Neighbourhoods) -> Tally:
     rivals = ~own & np.array(
         [[each not in related for each in row] for row, related in zip(intents.tolist(), kin, strict=True)]
     )
-    if K("KOWN", 0):
-        scores = scores + own * np.float32(K("KOWN", 0)) * (weights[:, :, 0] * (~own & ~rivals & ~near.doubtful)).sum(
-            axis=1, keepdims=True
-        )
     score, rival = scores[rows, winner], np.where(rivals, scores, 0).max(axis=1)
     unexplained = np.maximum(1 - (weights[:, :, 0] * closeness).sum(axis=1), 1e-3)
     votes = np.exp(_VOTE_SHARPNESS * (similarities - similarities.max(axis=1, keepdims=True))) * (own | rivals)

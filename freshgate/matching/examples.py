@@ -30,7 +30,7 @@ def choose_examples(members: Sequence[Observation], agreement: Agreement) -> lis
     spread over the rest, so that it shows the whole of the intent.
     """
     taken: Counter[str] = Counter()
-    candidates = []
+    candidates: list[Observation] = []
     for seen in reversed(members):
         taken[voice_of(seen)] += 1
         if seen.answer and taken[voice_of(seen)] <= _MOST_PER_VOICE and len(candidates) < _MOST_CANDIDATES:

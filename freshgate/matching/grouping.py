@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from freshgate.matching.agreement import CAUTIOUS_CUT, SAME_CONTENT, Agreement, Answers, K, fit_agreement
-from freshgate.matching.linkage import RELATED, Clustering, Sample, are_look_alikes, cluster, membership
+from freshgate.matching.agreement import CAUTIOUS_CUT, SAME_CONTENT, Agreement, Answers, fit_agreement
+from freshgate.matching.linkage import Clustering, Sample, are_look_alikes, cluster, membership
 from freshgate.matching.naming import name_clusters
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation, fair_share
 from freshgate.models.vectors import Vector
@@ -20,6 +21,8 @@ _BLOCK = 1000
 # An answer's affinity to a cluster is its mean agreement with the members, on the scale of `linkage`'s overlap.
 _JOINS = 0.5
 """From this affinity, an answer that isn't in the sample joins an established cluster."""
+_DRAWS_ON = 0.47
+"""From this affinity, an answer says a good part of what a cluster's answers say."""
 _MAY_BELONG = 0.35
 """From this affinity, an answer that joined no established cluster may still belong to one."""
 
@@ -31,7 +34,7 @@ class Placement(Struct, frozen=True):
     perhaps: str = NO_INTENT
     """Another intent whose answers it nearly agrees with. A match with that one is neither right nor wrong."""
     doubtful: bool = False
-    """Its answer draws on an unrelated intent as well, so the wording is no evidence for its own."""
+    """Its answer draws on two unrelated intents, so the wording is evidence for neither."""
 
 
 class Grouping(Struct, frozen=True):
@@ -100,16 +103,16 @@ def regroup(observations: Sequence[Observation]) -> Grouping:
     for seen, name, near, affinity in zip(answered, names, best.tolist(), affinities.tolist(), strict=True):
         others = {by_label.get(label, NO_INTENT): each for label, each in zip(near, affinity, strict=True)}
         typicality = others.pop(name, 0)
+        drawn_on = [name] + [
+            other for other, each in others.items() if each >= _DRAWS_ON and sizes[other] >= ESTABLISHED
+        ]
         least = _JOINS if sizes[name] >= ESTABLISHED else _MAY_BELONG
         placements[seen.id] = Placement(
             intent=seen.intent if seen.fixed else name,
             typicality=typicality,
             perhaps=next((other for other, each in others.items() if each >= least), NO_INTENT),
             doubtful=not seen.fixed
-            and any(
-                each >= K("DB", RELATED) and sizes[other] >= ESTABLISHED and other not in related.get(name, ())
-                for other, each in others.items()
-            ),
+            and any(one not in related.get(other, ()) for one, other in combinations(drawn_on, 2)),
         )
     return Grouping(placements, agreement, {name: frozenset(others) for name, others in related.items()})
 
@@ -153,7 +156,7 @@ def _spread(rows: list[int]) -> list[int]:
 def _closest_clusters(
     answers: Answers, count: int, anchors: NDArray[np.intp], clustering: Clustering, usual: float
 ) -> tuple[NDArray[np.intp], Vector]:
-    """For each answer, the two clusters that it agrees with most, and its affinity to their other members."""
+    """For each answer, the three clusters that it agrees with most, and its affinity to their other members."""
     clusters, members = clustering.labels, membership(clustering.labels)
     sizes, scales = np.bincount(clusters).astype(np.float32), np.sqrt(usual * clustering.cohesion)
     best, affinities = [], []
@@ -164,7 +167,7 @@ def _closest_clusters(
         others = np.repeat(sizes[:, None], len(rows), axis=1)
         others[clusters[own], anchors[own] - rows[0]] -= 1
         affinity = np.where(others > 0, members @ similar / np.maximum(others, 1) / scales[:, None], -1).T
-        affinity = np.pad(affinity, ((0, 0), (0, 1)), constant_values=-1)  # so that there is always a second
-        best.append(np.argpartition(-affinity, (0, 1), axis=1)[:, :2])
+        affinity = np.pad(affinity, ((0, 0), (0, 2)), constant_values=-1)  # so that there are always three
+        best.append(np.argpartition(-affinity, (0, 1, 2), axis=1)[:, :3])
         affinities.append(np.take_along_axis(affinity, best[-1], axis=1))
     return np.concatenate(best), np.concatenate(affinities)

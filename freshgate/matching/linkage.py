@@ -11,13 +11,13 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from freshgate.matching.agreement import CAUTIOUS_CUT, SAME_CONTENT, K
+from freshgate.matching.agreement import CAUTIOUS_CUT, SAME_CONTENT
 from freshgate.matching.exact_checks import differences
 from freshgate.models.vectors import Vector
 
 Rows = NDArray[np.intp]
 
-RELATED = K("KIN", 0.45)
+_RELATED = 0.4
 """Clusters that overlap this much, and too little to merge, give different parts of one topic."""
 # Where the answers leave a merge in doubt, these tip it: questions of the same sort, and the same supporting passage.
 _QUESTIONS_WEIGHT, _PASSAGE_WEIGHT = 0.3, 0.1
@@ -66,7 +66,8 @@ class _Sums:
         self._sums[:, kept] += self._sums[:, gone]
 
     def cohesion(self, sizes: Vector) -> Vector:
-        return np.maximum((self._sums.diagonal() + 2 * self._usual) / (sizes * (sizes - 1) + 2), 0.05)
+        means: Vector = (self._sums.diagonal() + 2 * self._usual) / (sizes * (sizes - 1) + 2)
+        return means.clip(min=0.05)
 
     def overlap(self, rows: Rows, sizes: Vector) -> Vector:
         scales = sizes * np.sqrt(self.cohesion(sizes))
@@ -92,7 +93,8 @@ class _Clusters:
         """One question shows little, so a single answer is placed by its content alone."""
         trust = 1 - 1 / np.minimum(self.sizes, self.sizes[rows, None])
         questions = np.minimum(self._questions.overlap(rows, self.sizes), 1) - _NEUTRAL_QUESTIONS
-        overlap = self.answers.overlap(rows, self.sizes) + _QUESTIONS_WEIGHT * trust * questions
+        overlap = self.answers.overlap(rows, self.sizes)
+        overlap += _QUESTIONS_WEIGHT * trust * questions
         overlap += _PASSAGE_WEIGHT * self._passages.overlap(rows, self.sizes)
         overlap[np.arange(len(rows)), rows] = -1
         return overlap
@@ -115,11 +117,12 @@ def cluster(sample: Sample) -> Clustering:
             labels[tree.rows] = len(found)
             found.append(tree.rows)
     clusters = _Clusters(sample, labels)
-    overlapping = np.argwhere(np.triu(clusters.overlap(np.arange(len(found))) >= RELATED)).tolist()
+    overlapping = np.argwhere(np.triu(clusters.overlap(np.arange(len(found))) >= _RELATED)).tolist()
     related = [
         (one, other)
         for one, other in overlapping
-        if len(found[one]) + len(found[other]) > 2 and not _are_apart(sample, found[one], found[other], K("GUARD", 0))
+        if len(found[one]) + len(found[other]) > 2
+        and not _are_apart(sample, found[one], found[other], slack=_LOOK_ALIKE_GAP)
     ]
     return Clustering(labels, clusters.answers.cohesion(clusters.sizes), parted, related)
 
@@ -149,7 +152,8 @@ def _merged(sample: Sample) -> list[_Tree]:
     return list(trees.values())
 
 
-def _are_apart(sample: Sample, ours: list[int], theirs: list[int], slack: float = 0) -> bool:
+def _are_apart(sample: Sample, ours: list[int], theirs: list[int], *, slack: float = 0) -> bool:
+    """`slack` is for clusters that needn't have the same content, only some in common."""
     within = [sample.similar[np.ix_(rows, rows)] for rows in (ours, theirs)]
     pairs = sum(each.size - len(each) for each in within)
     cohesion = sum(each.sum() - each.trace() for each in within) / pairs if pairs else 1

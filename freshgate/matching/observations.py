@@ -120,4 +120,5 @@ def fair_share(observations: Sequence[Observation]) -> list[Observation]:
 
 def known_terms(vector: Vector, nearby: Iterable[Observation]) -> list[set[str]]:
     """What the model has said to questions like this one, for telling a refusal from a guarded answer."""
-    return [set(seen.answer.terms) for seen in nearby if seen.answer and seen.vector @ vector >= _SAME_TOPIC]
+    answers = [seen.answer for seen in nearby if seen.answer and seen.vector @ vector >= _SAME_TOPIC]
+    return [{term for answer in answers for term in answer.terms}]

@@ -26,6 +26,12 @@ _MIN_ENTAILMENT = 0.1
 # The log-odds of a shared answer, from `signals`. `python -m benchmarks.pairs --fit` prints these.
 _WEIGHTS, _BIAS = (0.3, 0.17, -0.16, -1.1), 1.01
 _MIN_LOG_ODDS = 2.0
+# A help desk reads a wish as the question how to fulfil it. To the verifier, the one is no question at all.
+_ASKING_HOW = re.compile(
+    r"(?:(?:how|where) (?:do|can|could|would|should) i|how to|what(?:'s| is) the (?:best )?way to"
+    r"|i(?: want| need|'d like| would like) to) (?!know\b)([^.?!]+)[.?!]*",
+    re.IGNORECASE,
+)
 _PART_END = re.compile(r"(?<=[.?!:]) ")
 
 
@@ -70,8 +76,10 @@ def compare(asked: str, known: str, similarity: float, verifier: Verifier, rival
 
 
 def examine(asked: str, known: str, verifier: Verifier) -> tuple[Phrasing, Phrasing, tuple[Difference, ...]]:
-    """Both questions with their typos corrected, and how they differ. It uses the verifier's vocabulary alone."""
+    """Both questions with their typos corrected and in one form, and how they differ. It uses the verifier's vocabulary alone."""
     asked, known = read_phrasing(asked).text, read_phrasing(known).text
+    if (one := _ASKING_HOW.fullmatch(asked)) and (other := _ASKING_HOW.fullmatch(known)):
+        asked, known = f"How do I {one[1]}?", f"How do I {other[1]}?"
     asked, known = respell(asked, known, verifier.knows), respell(known, asked, verifier.knows)
     return read_phrasing(asked), read_phrasing(known), tuple(differences(asked, known))
 

@@ -19,13 +19,12 @@ CONFIDENCE = 0.95
 LEAST_AUDITED, MOST_AUDITED = 0.005, 0.04
 # Errors among confident matches are too few to fit, and a logistic curve underrates them. So the fit is damped, no
 # risk falls below a floor, and its forecast counts as `_TRUST` errors foreseen where `_OPTIMISM` times as many came.
-from freshgate.matching.agreement import K
-
-_DAMPING_PER_TRIAL = K("DAMP", 0.005)
-_FLOOR = K("FLOOR", 0.001)
+_DAMPING_PER_TRIAL = 0.005
+_FLOOR = 0.001
 _TRUST = 20.0
-_OPTIMISM = K("OPT", 1.5)
-_INTENT_FREEDOM = K("IF", 0.55)
+_OPTIMISM = 1.5
+_INTENT_FREEDOM = 0.55
+"""The prior standard deviation of an intent's own offset, in log-odds."""
 _RECENT_AUDITS = 200
 _FOLDS = 4
 _LEAST_FAILED = 3

@@ -15,6 +15,7 @@ from freshgate.matching.pairwise import compare
 from freshgate.matching.phrasing import read_phrasing, stem
 from freshgate.records.decisions import Match
 from freshgate.rules import english, prose
+from freshgate.rules.figures import figures
 
 if TYPE_CHECKING:
     from freshgate.models.verifier import Verifier
@@ -42,6 +43,12 @@ def suits(question: str, match: Match, reply: str) -> bool:
 def suits_on_verifying(question: str, wording: str, reply: str, similarity: float, verifier: Verifier) -> bool:
     """For a reply to any wording. It blocks while the verifier runs."""
     return _answers_in_kind(question, wording, reply) and compare(question, wording, similarity, verifier).same
+
+
+def omits_a_figure(general: str, wording: str, reply: str) -> bool:
+    """Whether the reply to a wording gave an amount that the general answer lacks. Questions like it need that too."""
+    given = {figure.number for figure in figures(f"{general}\n{wording}")} | {each.measure for each in figures(general)}
+    return any(figure.measure and given.isdisjoint((figure.number, figure.measure)) for figure in figures(reply))
 
 
 def particulars(question: str, wordings: Sequence[str]) -> tuple[str, ...]:

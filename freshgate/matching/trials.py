@@ -1,10 +1,12 @@
 """Tests the matcher on the past: asks each stored question of those stored before it, and checks the winner."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from freshgate.matching.agreement import coverage
 from freshgate.matching.evidence import FEATURES, NEIGHBOURS, Neighbourhoods, tally
 from freshgate.matching.grouping import Grouping
 from freshgate.matching.metric import Metric
@@ -15,6 +17,8 @@ from freshgate.models.vectors import Vector
 MOST_TRIALS = 6000
 _BLOCK = 250
 _ON_TOPIC_QUANTILE = 0.1
+_COVERED = 0.6
+"""An intent whose answers hold this share of a reply's content is not clearly the wrong one for its question."""
 
 
 def run_trials(
@@ -30,9 +34,10 @@ def run_trials(
     closeness = features[:, FEATURES.index("closeness")]
     on_topic = closeness >= (np.quantile(closeness[~wrong], _ON_TOPIC_QUANTILE) if not wrong.all() else 1)
     kept = labels[winners] > 0
+    said = _said_by_intent(observations, grouping)
     for trial in np.flatnonzero(kept & wrong):
         asked, winner = observations[rows[trial]], observations[winners[trial]]
-        kept[trial] = not _inconclusive(asked, winner, grouping, bool(on_topic[trial]))
+        kept[trial] = not _inconclusive(asked, winner, grouping, said, bool(on_topic[trial]))
     held = [observations[row] for row in rows[kept]]
     weights, reported = [seen.weight for seen in held], [seen.reported for seen in held]
     candidates = [
@@ -69,10 +74,23 @@ def _ask(
     return np.concatenate(features), np.concatenate(winners)
 
 
-def _inconclusive(asked: Observation, winner: Observation, grouping: Grouping, on_topic: bool) -> bool:
+def _said_by_intent(observations: Sequence[Observation], grouping: Grouping) -> dict[str, set[str]]:
+    """The terms that at least two of an intent's answers use, the doubtful ones aside."""
+    uses: dict[str, Counter[str]] = defaultdict(Counter)
+    for seen in observations:
+        if seen.answer and not grouping.placements[seen.id].doubtful:
+            uses[grouping.intent_of(seen)].update(seen.answer.terms)
+    return {intent: {term for term, count in terms.items() if count > 1} for intent, terms in uses.items()}
+
+
+def _inconclusive(
+    asked: Observation, winner: Observation, grouping: Grouping, said: Mapping[str, set[str]], on_topic: bool
+) -> bool:
     """The answers may agree, or the model refused a question on the topic without being shown the passage for it."""
     if asked.answer:
         own = grouping.placements[asked.id]
-        return not asked.failed and grouping.intent_of(winner) in (own.perhaps, *grouping.related.get(own.intent, ()))
+        intent = grouping.intent_of(winner)
+        covered = coverage(asked.answer, said.get(intent, set()), grouping.agreement) >= _COVERED
+        return not asked.failed and (covered or intent in (own.perhaps, *grouping.related.get(own.intent, ())))
     support = winner.answer.support if winner.answer else ""
     return on_topic and bool(asked.shown and support) and support not in asked.shown and not asked.reported

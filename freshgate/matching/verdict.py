@@ -27,9 +27,7 @@ if TYPE_CHECKING:
     from freshgate.models.verifier import Verifier
 
 _CONTRADICTION = 0.5
-from freshgate.matching.agreement import K
-
-_NEW_INTENT_RISK = K("NIR", 0.2)
+_NEW_INTENT_RISK = 0.2
 _SHOWN_INTENTS = 3
 _COMPARED_RIVALS = 4
 _STRANGER_COUNTS_FOR = ESTABLISHED - 1
@@ -65,6 +63,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """The intents that give other parts of the best one's topic."""
     answers: Mapping[str, str] = {}
     """The stored answers of the `closest` intents, by intent id, where the caller has looked them up."""
+    doubtful: bool
+    """Whether the best intent's nearest wording is one whose reply draws on another intent too."""
     established: bool
     """Whether the best intent has enough wordings nearby. One other caller's are never enough."""
     features: tuple[float, ...]
@@ -117,6 +117,7 @@ def weigh(
         others=tuple(sorted(contenders.values(), key=lambda other: -other.score)),
         wordings=tuple(neighbours[place].text for place in places[best.intent_id]),
         related=matcher.related.get(best.intent_id, frozenset()),
+        doubtful=neighbours[places[best.intent_id][0]].key in matcher.doubtful,
         established=support >= ESTABLISHED,
         features=candidate.features,
         risk=float(matcher.risk.risks([candidate])[0]) if matcher.risk else None,
@@ -169,6 +170,8 @@ def _judge(question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerm
         return _Verdict(False, f"similarity {best.similarity:.2f} is below {floor}", "settings")
     if read_phrasing(question).words == read_phrasing(best.wording).words:
         return _verify(question, evidence, terms, verifier)
+    if evidence.doubtful:
+        return _Verdict(False, "the reply to the nearest wording draws on two intents")
     if matcher.risk is None or evidence.risk is None or not evidence.established:
         if matcher.audits.exceed(budget):
             return _Verdict(False, "recent audits found more errors than the budget allows")

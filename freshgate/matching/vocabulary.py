@@ -82,7 +82,8 @@ class Vocabulary(Struct, frozen=True):
 
 def fit_vocabulary(wordings: Iterable[tuple[str, Observation]], related: Mapping[str, Collection[str]]) -> Vocabulary:
     """Takes each wording with its intent. An intent knows the words of those that are related to it too."""
-    questions, answered = defaultdict(list), defaultdict(set)
+    questions = defaultdict(list)
+    answered: dict[str, set[str]] = defaultdict(set)
     for intent, seen in wordings:
         questions[intent].append(seen.question)
         answered[intent].update(seen.answer.terms if seen.answer else ())

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 
-from freshgate.matching.suitability import is_close, suits, suits_on_verifying
+from freshgate.matching.suitability import omits_a_figure, suits, suits_on_verifying
 from freshgate.pipeline import exact
 from freshgate.pipeline.exchange import Exchange
 from freshgate.records.answers import Answer, Intent
@@ -10,6 +10,7 @@ from freshgate.records.decisions import Match
 from freshgate.rules import prose
 from freshgate.rules.normalise import normalise, tidy
 from freshgate.services import Services
+from freshgate.sources.validity import check_sources
 
 
 async def candidates(services: Services, exchange: Exchange, match: Match, intent: Intent) -> AsyncGenerator[Answer]:
@@ -25,27 +26,33 @@ async def candidates(services: Services, exchange: Exchange, match: Match, inten
 
     normalised = normalise(match.wording, aliases)
     reply = current if current and not current.is_general and current.normalised_question == normalised else None
-    if close := match.equivalent or is_close(question, match.wording, match.similarity):
-        reply = reply or await exact.reply_to(services, exchange, normalised)
-    if suited := reply is not None and suits(question, match, reply.answer_text):
+    reply = reply or await exact.reply_to(services, exchange, normalised)
+    unverified = []
+    if reply and suits(question, match, reply.answer_text):
         yield reply
+    elif reply:
+        unverified.append(reply)
 
-    if current and _is_for_any_wording(current) and not (suited and current is reply):
-        yield current
-
-    if not close:
-        reply = reply or await exact.reply_to(services, exchange, normalised)
-    unverified = [] if suited else [reply]
-    if current and current is not reply and not _is_for_any_wording(current):
+    if current and _is_for_any_wording(current):
+        if not (reply and await _leaves_out_a_fact(services, exchange, current, reply)):
+            yield current
+    elif current and current is not reply:
         unverified.append(current)  # after an edit, it may be the only reply that has been renewed
+
     inference = services.inference
-    for answer in filter(None, unverified):
+    for answer in unverified:
         wording = tidy(answer.canonical_question, aliases)
         similarity = float(await inference.embed(question) @ await inference.embed(wording))
         if await inference.run(
             suits_on_verifying, question, wording, answer.answer_text, similarity, inference.verifier
         ):
             yield answer
+
+
+async def _leaves_out_a_fact(services: Services, exchange: Exchange, general: Answer, nearest: Answer) -> bool:
+    """A reply from before an edit doesn't count, since its figure may be the one that was changed."""
+    omits = omits_a_figure(general.answer_text, nearest.canonical_question, nearest.answer_text)
+    return omits and (await check_sources(services, exchange.view, nearest)).passed
 
 
 def _is_for_any_wording(answer: Answer) -> bool:

@@ -85,7 +85,8 @@ def statements(reply: str) -> Iterator[str]:
 
 def _is_courtesy(clause: str) -> bool:
     """ "Sorry, sale items can't be returned" only opens with one."""
-    return prose.is_pleasantry(clause) and len(content_terms(clause.partition(",")[2])) < 2
+    opening, _, rest = clause.partition(",")
+    return prose.is_pleasantry(clause) and (len(opening.split()) > 2 or len(content_terms(rest)) < 2)
 
 
 def _sentences(reply: str) -> list[str]:

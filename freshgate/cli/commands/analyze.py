@@ -54,7 +54,9 @@ def _column_options(function: Callable[..., None]) -> Callable[..., None]:
 )
 @click.option("--currency", default="$", help="The sign to show before amounts.")
 @click.option("--top", default=50, type=click.IntRange(1, 5000), help="How many intents to list and draft.")
-@click.option("--replay", is_flag=True, help="Play the log through the gateway's matcher, even if few rows have answers.")
+@click.option(
+    "--replay", is_flag=True, help="Play the log through the gateway's matcher, even if few rows have answers."
+)
 @click.option(
     "--error-budget", default=0.01, callback=_positive(1), help="Replay: the share of semantic hits that may be wrong."
 )
