@@ -9,8 +9,10 @@ from pathlib import Path
 import click
 
 from benchmarks.eligibility import json_lines, report
-from freshgate.rules.content import is_personal, is_refusal, unsupported
+from freshgate.rules.content import is_personal
 from freshgate.rules.privacy import unpublished
+from freshgate.rules.refusals import is_clear_refusal
+from freshgate.rules.support import unsupported
 
 AROUND = (
     "{}",
@@ -28,7 +30,7 @@ def passage(article: dict, fact: str) -> str:
 
 
 def rejection(answer: str, passages: list[str]) -> str | None:
-    if is_refusal(answer):
+    if is_clear_refusal(answer, "", passages):
         return "refusal"
     if is_personal(answer, passages) or unpublished(answer, passages):
         return "personal"

@@ -55,7 +55,7 @@ def report(bench: Bench, seed: int) -> Table:
     matches = cache.peek([Question(text, "") for *_, text in trials])
     for (kind, original, text), match in zip(trials, matches, strict=True):
         first, second = bench.encoder.encode([text, original.question])
-        served = bool(match and match.accepted and cache.representatives[match.intent_id].intent == original.intent)
+        served = bool(match and match.accepted and cache.requests[match.wording].intent == original.intent)
         asked[kind] += 1
         cold[kind] += compare(text, original.question, float(first @ second), bench.verifier).same
         popular[kind] += served

@@ -26,7 +26,8 @@ class Bench(Struct, frozen=True):
 
 class Score(Struct, frozen=True):
     saved: float
-    """Right hits in the second half, as a share of its answerable questions. An audit is no hit."""
+    """Right hits in the second half, as a share of its answerable questions. An audit is no hit, and a general
+    answer costs one."""
     wrong: float
     """As a share of all semantic hits."""
     estimated: float
@@ -44,7 +45,7 @@ def score(outcomes: Sequence[Outcome[Question]]) -> Score:
     hits = [outcome for outcome in outcomes if outcome.status == "semantic_hit"]
     estimates = [hit.match.evidence["estimate"] for hit in hits if hit.match and hit.match.evidence["estimate"]]
     return Score(
-        sum(map(is_right, late)) / len(late),
+        sum(is_right(outcome) - outcome.background_calls for outcome in late) / len(late),
         sum(not is_right(hit) for hit in hits) / max(len(hits), 1),
         *(sum(each[name] for each in estimates) / max(len(estimates), 1) for name in ("error", "low", "high")),
     )

@@ -33,7 +33,7 @@ class Material(Struct, frozen=True):
     examples: Sequence[Example]
     """Those that the model is shown."""
     others: Sequence[Example]
-    """More of the topic's replies, which may bear a fact out."""
+    """Replies to similar questions, which may bear a fact out."""
     passages: Sequence[str]
     instructions: str
 
@@ -47,9 +47,9 @@ def check_general(text: str, material: Material, verifier: Verifier) -> Rejectio
         return Rejection("refusal", "the model declined, or didn't know")
     if prose.opens_with_yes_or_no(text):
         return Rejection("not_general", "it opens with yes or no, which suits only some wordings")
-    if loose := _uncorroborated(text, trusted, [] if material.passages else [*replies, *material.others]):
-        return Rejection("unsupported", f"neither the passages nor two callers' replies support: {loose[0][:80]}")
-    if _echoes_one_caller(text, trusted, [*material.examples, *material.others]):
+    if loose := _uncorroborated(text, trusted, material):
+        return Rejection("unsupported", f"neither its passages nor the replies support: {loose[0][:80]}")
+    if _echoes_one_caller(text, trusted, material):
         return Rejection("not_general", "a sentence of it comes from one caller's text alone")
     if not replies:
         return None if is_supported(text, "", grounds) else Rejection("unsupported", "it doesn't draw on its passages")
@@ -60,25 +60,32 @@ def check_general(text: str, material: Material, verifier: Verifier) -> Rejectio
     return None
 
 
-def _uncorroborated(text: str, trusted: Sequence[str], examples: Sequence[Example]) -> list[str]:
-    """Its figures, links and names that are in no trusted text, and in the replies to fewer than two callers."""
+def _uncorroborated(text: str, trusted: Sequence[str], material: Material) -> list[str]:
+    """Its figures, links and names that are in no trusted text.
+
+    With no passages, a fact may come from the replies. One that the model was shown must have been given to two
+    callers, or one caller could plant it. One that it wasn't shown needs a single reply to bear it out.
+    """
     loose = unsupported(text, trusted, "")
+    if not loose or material.passages:
+        return loose
     voices: dict[str, set[str]] = defaultdict(set)
-    for example in examples if loose else ():
+    for example in (*material.examples, *material.others):
         for fact in set(loose).difference(unsupported(text, [example.reply], "")):
             voices[fact].add(example.voice)
-    return [fact for fact in loose if len(voices[fact]) < 2]
+    unshown = unsupported(text, [f"{each.question}\n{each.reply}" for each in material.examples], "")
+    return [fact for fact in loose if len(voices[fact]) < (1 if fact in unshown else 2)]
 
 
-def _echoes_one_caller(text: str, trusted: Sequence[str], examples: Sequence[Example]) -> bool:
+def _echoes_one_caller(text: str, trusted: Sequence[str], material: Material) -> bool:
     """Whether half of some sentence's words were used by one caller, or in the reply to them, and nowhere else."""
     voices: dict[str, set[str]] = defaultdict(set)
-    for example in examples:
+    for example in (*material.examples, *material.others):
         for term in content_terms(example.question) | content_terms(example.reply):
             voices[term].add(example.voice)
     known = frozenset[str]().union(*map(content_terms, trusted))
     for terms in map(content_terms, statements(text)):
         lone = Counter(voice for term in terms - known if len(voices[term]) == 1 for voice in voices[term])
-        if max(lone.values(), default=0) >= max(_ECHOED_TERMS, len(terms) / 2):
+        if any(lone[each.voice] >= max(_ECHOED_TERMS, len(terms) / 2) for each in material.examples):
             return True
     return False

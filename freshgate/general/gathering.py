@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec import Struct
 
 from freshgate.control.state import View
@@ -19,7 +20,6 @@ from freshgate.records.requests import Request
 from freshgate.services import Services
 
 _MOST_REPLIES = 100
-_MOST_RELATED = 5
 _RETRIEVED_SHARE = 1 / 3
 """A passage is shown if it ranks for this share of the wordings, so that no one wording brings its own."""
 
@@ -51,10 +51,9 @@ async def gather(services: Services, view: View, intent: Intent, request: Reques
     if not (chosen := await services.inference.run(choose_examples, answered, matcher.agreement)):
         return None
     drawn_on = [replies[seen.id] for seen in chosen]
-    for related in sorted(matcher.related.get(intent.id, ()))[:_MOST_RELATED]:
-        theirs = (await _members(services, view, related))[-_MOST_REPLIES:]
-        replies |= await _current(services, view, intent, request, theirs, recent=True)
-        answered += [seen for seen, _ in theirs if seen.id in replies]
+    nearby = await _nearby(services, view, intent, chosen)
+    replies |= await _current(services, view, intent, request, nearby)
+    others = list({seen.id: seen for seen in (*answered, *(seen for seen, _ in nearby)) if seen.id in replies}.values())
     corpus = await services.corpora.at(view)
     basis = Basis(
         grounding=drawn_on[0].grounding,
@@ -62,7 +61,7 @@ async def gather(services: Services, view: View, intent: Intent, request: Reques
         corpus_position=corpus.position,
     )
     oldest = min(drawn_on, key=lambda answer: answer.last_verified_at)
-    return Gathered(_examples(chosen, replies), _examples(answered, replies), basis, oldest)
+    return Gathered(_examples(chosen, replies), _examples(others, replies), basis, oldest)
 
 
 async def _members(services: Services, view: View, intent_id: str) -> list[tuple[Observation, Answer | None]]:
@@ -70,6 +69,19 @@ async def _members(services: Services, view: View, intent_id: str) -> list[tuple
     stored = await services.catalogue.wordings_of(view.tenant, intent_id)
     members = [(observation_of(wording, vector), wording.answer) for wording, vector in stored]
     return sorted((each for each in members if not each[0].reported), key=lambda each: each[0].at)
+
+
+async def _nearby(
+    services: Services, view: View, intent: Intent, chosen: Sequence[Observation]
+) -> list[tuple[Observation, Answer | None]]:
+    """Other intents' wordings around these."""
+    if view.tokens is None:
+        return []
+    index = await services.audiences.at(view.tenant, view.born, intent.audience.id, view.tokens)
+    near = await index.nearest(np.mean([seen.vector for seen in chosen], axis=0), _MOST_REPLIES)
+    keys = [known.key for known in near.wordings if known.intent_id != intent.id]
+    stored = await services.catalogue.wordings_with_vectors(view.tenant, keys)
+    return [(observation_of(wording, vector), wording.answer) for wording, vector in stored]
 
 
 async def _current(

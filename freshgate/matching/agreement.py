@@ -81,10 +81,11 @@ class Answers:
         return similar
 
 
-def coverage(answer: AnswerProfile, terms: Set[str], agreement: Agreement) -> float:
-    """The share of the answer's content that lies in those terms."""
+def coverage(answer: AnswerProfile, vocabularies: Iterable[Set[str]], agreement: Agreement) -> float:
+    """The largest share of the answer's content that lies in one of those sets of terms."""
     weights = {term: (1 - agreement.commonness.get(term, _RARE_TERM)) ** 2 for term in answer.terms}
-    return math.fsum(weights[term] for term in weights if term in terms) / (math.fsum(weights.values()) + 1e-6)
+    covered = (math.fsum(weights[term] for term in weights.keys() & terms) for terms in vocabularies)
+    return max(covered, default=0) / (math.fsum(weights.values()) + 1e-6)
 
 
 def fit_agreement(observations: Sequence[Observation]) -> Agreement:

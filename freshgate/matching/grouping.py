@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from freshgate.matching.agreement import CAUTIOUS_CUT, SAME_CONTENT, Agreement, Answers, fit_agreement
 from freshgate.matching.linkage import Clustering, Sample, are_look_alikes, cluster, membership
+from freshgate.matching.mixtures import mixed_answers
 from freshgate.matching.naming import name_clusters
 from freshgate.matching.observations import ESTABLISHED, NO_INTENT, Observation, fair_share
 from freshgate.models.vectors import Vector
@@ -34,7 +35,7 @@ class Placement(Struct, frozen=True):
     perhaps: str = NO_INTENT
     """Another intent whose answers it nearly agrees with. A match with that one is neither right nor wrong."""
     doubtful: bool = False
-    """Its answer draws on two unrelated intents, so the wording is evidence for neither."""
+    """Its answer draws on two intents, so the wording is evidence for neither."""
 
 
 class Grouping(Struct, frozen=True):
@@ -100,19 +101,20 @@ def regroup(observations: Sequence[Observation]) -> Grouping:
         related[by_label[one]].add(by_label[other])
         related[by_label[other]].add(by_label[one])
     placements, sizes = {}, Counter(names)
-    for seen, name, near, affinity in zip(answered, names, best.tolist(), affinities.tolist(), strict=True):
-        others = {by_label.get(label, NO_INTENT): each for label, each in zip(near, affinity, strict=True)}
+    mixed = mixed_answers([seen.answer for seen in answered if seen.answer], names, agreement)
+    for row, (seen, name) in enumerate(zip(answered, names, strict=True)):
+        others = dict(
+            zip((by_label.get(label, NO_INTENT) for label in best[row]), affinities[row].tolist(), strict=True)
+        )
         typicality = others.pop(name, 0)
-        drawn_on = [name] + [
-            other for other, each in others.items() if each >= _DRAWS_ON and sizes[other] >= ESTABLISHED
-        ]
         least = _JOINS if sizes[name] >= ESTABLISHED else _MAY_BELONG
+        drawn_on = [other for other, each in others.items() if each >= _DRAWS_ON and sizes[other] >= ESTABLISHED]
+        bridges = any(one not in related.get(other, ()) for one, other in combinations([name, *drawn_on], 2))
         placements[seen.id] = Placement(
             intent=seen.intent if seen.fixed else name,
             typicality=typicality,
             perhaps=next((other for other, each in others.items() if each >= least), NO_INTENT),
-            doubtful=not seen.fixed
-            and any(one not in related.get(other, ()) for one, other in combinations(drawn_on, 2)),
+            doubtful=not seen.fixed and (mixed[row] or bridges),
         )
     return Grouping(placements, agreement, {name: frozenset(others) for name, others in related.items()})
 

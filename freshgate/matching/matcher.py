@@ -26,7 +26,7 @@ class Matcher(Struct, frozen=True, kw_only=True):
     related: dict[str, frozenset[str]] = field(default_factory=dict)
     """For an intent, those that give other parts of the same topic."""
     doubtful: frozenset[str] = frozenset()
-    """The ids of the wordings whose answers draw on two unrelated intents."""
+    """The ids of the wordings whose answers draw on two intents."""
     audits: Audits = Audits()
     risk: RiskModel | None = None
     """None while there is too little evidence, and the verifier decides alone."""

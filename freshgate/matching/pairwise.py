@@ -76,9 +76,10 @@ def compare(asked: str, known: str, similarity: float, verifier: Verifier, rival
 
 
 def examine(asked: str, known: str, verifier: Verifier) -> tuple[Phrasing, Phrasing, tuple[Difference, ...]]:
-    """Both questions with their typos corrected and in one form, and how they differ. It uses the verifier's vocabulary alone."""
+    """Both questions, in one form and with typos corrected, and how they differ. It doesn't run the verifier."""
     asked, known = read_phrasing(asked).text, read_phrasing(known).text
-    if (one := _ASKING_HOW.fullmatch(asked)) and (other := _ASKING_HOW.fullmatch(known)):
+    one, other = _ASKING_HOW.fullmatch(asked), _ASKING_HOW.fullmatch(known)
+    if one and other and read_phrasing(one[1]).terms == read_phrasing(other[1]).terms:
         asked, known = f"How do I {one[1]}?", f"How do I {other[1]}?"
     asked, known = respell(asked, known, verifier.knows), respell(known, asked, verifier.knows)
     return read_phrasing(asked), read_phrasing(known), tuple(differences(asked, known))

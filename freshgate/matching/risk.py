@@ -22,7 +22,7 @@ LEAST_AUDITED, MOST_AUDITED = 0.005, 0.04
 _DAMPING_PER_TRIAL = 0.005
 _FLOOR = 0.001
 _TRUST = 20.0
-_OPTIMISM = 1.5
+_OPTIMISM = 1.3
 _INTENT_FREEDOM = 0.55
 """The prior standard deviation of an intent's own offset, in log-odds."""
 _RECENT_AUDITS = 200

@@ -90,7 +90,7 @@ def _inconclusive(
     if asked.answer:
         own = grouping.placements[asked.id]
         intent = grouping.intent_of(winner)
-        covered = coverage(asked.answer, said.get(intent, set()), grouping.agreement) >= _COVERED
+        covered = coverage(asked.answer, [said.get(intent, set())], grouping.agreement) >= _COVERED
         return not asked.failed and (covered or intent in (own.perhaps, *grouping.related.get(own.intent, ())))
     support = winner.answer.support if winner.answer else ""
     return on_topic and bool(asked.shown and support) and support not in asked.shown and not asked.reported

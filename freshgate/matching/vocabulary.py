@@ -15,7 +15,7 @@ from freshgate.matching.observations import Observation
 from freshgate.matching.phrasing import Phrasing, carries_content, read_phrasing, stem
 from freshgate.rules import english, prose
 
-_EVERYDAY_INTENTS = 5
+_EVERYDAY_INTENTS = 3
 _ESSENTIAL_SHARE = 0.95
 _FREE_FIGURES = 3
 _FEW_WORDS = 1
@@ -65,7 +65,8 @@ class Vocabulary(Struct, frozen=True):
         )
         # Between looser rewordings, a denial or a change of order is mostly a turn of phrase.
         nearly_the_same = len(phrasing.terms ^ read_phrasing(wordings[0]).terms) <= _FEW_WORDS
-        kinds = {"order": nearly_the_same, "negation": nearly_the_same, "opposite": True, "qualifier": bool(unusual)}
+        denies_anew = nearly_the_same and any(" " not in mark.removeprefix(_DENIED) for mark in new)
+        kinds = {"order": nearly_the_same, "negation": denies_anew, "opposite": True, "qualifier": bool(unusual)}
         found = differences(question, wordings[0])
         return Departures(
             grave=(

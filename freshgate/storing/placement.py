@@ -106,7 +106,7 @@ async def judge_withheld(services: Services, draft: Draft) -> Judgement:
 
 
 async def with_refusal_marked(services: Services, view: View, draft: Draft) -> Draft:
-    """With no passages, a reply that states a limit is an answer only if the replies to similar questions support it."""
+    """With no passages, a reply that states a limit is an answer only if replies to similar questions support it."""
     answer, catalogue = draft.answer, services.catalogue
     if draft.passages or answer.is_general or view.tokens is None or not is_refusal(answer.answer_text, draft.text, ()):
         return draft
