@@ -94,7 +94,7 @@ class Moves:
         return moved, occupied
 
     async def _answered(self, orphans: Mapping[str, Intent]) -> list[Intent]:
-        """An intent that is new, or that its answer no longer stands for, takes the reply to its most typical wording."""
+        """An intent that is new, or has outgrown or lost its answer, takes the reply to its most typical wording."""
         keys = [key for intent in orphans for key in self._members[intent][:_CANDIDATES]]
         rows = await self._services.catalogue.wordings.rows(self._view.tenant, keys=keys)
         wordings = {row.key: row.value for row in rows if row.value}

@@ -1,7 +1,7 @@
 """Sorts wordings into intents by their answers: one by one as they are stored, and all afresh at each calibration."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -96,10 +96,7 @@ def regroup(observations: Sequence[Observation]) -> Grouping:
     labels = _labels(best[:, 0], affinities[:, 0], anchors, clustering)
     names = name_clusters(answered, labels, {seen.intent for seen in sample})
     by_label = dict(zip(labels, names, strict=True))
-    related = defaultdict(set)
-    for one, other in (pair for pair in clustering.related if by_label.keys() >= set(pair)):
-        related[by_label[one]].add(by_label[other])
-        related[by_label[other]].add(by_label[one])
+    related, overlapping = _by_intent(clustering.related, by_label), _by_intent(clustering.overlapping, by_label)
     placements, sizes = {}, Counter(names)
     mixed = mixed_answers([seen.answer for seen in answered if seen.answer], names, agreement)
     for row, (seen, name) in enumerate(zip(answered, names, strict=True)):
@@ -107,16 +104,24 @@ def regroup(observations: Sequence[Observation]) -> Grouping:
             zip((by_label.get(label, NO_INTENT) for label in best[row]), affinities[row].tolist(), strict=True)
         )
         typicality = others.pop(name, 0)
-        least = _JOINS if sizes[name] >= ESTABLISHED else _MAY_BELONG
+        least = SAME_CONTENT if sizes[name] >= ESTABLISHED else _MAY_BELONG
         drawn_on = [other for other, each in others.items() if each >= _DRAWS_ON and sizes[other] >= ESTABLISHED]
-        bridges = any(one not in related.get(other, ()) for one, other in combinations([name, *drawn_on], 2))
+        bridges = any(one not in overlapping.get(other, ()) for one, other in combinations([name, *drawn_on], 2))
         placements[seen.id] = Placement(
             intent=seen.intent if seen.fixed else name,
             typicality=typicality,
             perhaps=next((other for other, each in others.items() if each >= least), NO_INTENT),
             doubtful=not seen.fixed and (mixed[row] or bridges),
         )
-    return Grouping(placements, agreement, {name: frozenset(others) for name, others in related.items()})
+    return Grouping(placements, agreement, related)
+
+
+def _by_intent(pairs: Sequence[Sequence[int]], names: Mapping[int, str]) -> dict[str, frozenset[str]]:
+    partners = defaultdict(set)
+    for one, other in (pair for pair in pairs if names.keys() >= set(pair)):
+        partners[names[one]].add(names[other])
+        partners[names[other]].add(names[one])
+    return {name: frozenset(others) for name, others in partners.items()}
 
 
 def _labels(best: NDArray[np.intp], affinities: Vector, anchors: NDArray[np.intp], clustering: Clustering) -> list[int]:

@@ -71,7 +71,7 @@ def judge_answer(question: str, served: str, fresh: str, verifier: Verifier) -> 
 
 
 def say_the_same(one: str, other: str) -> bool:
-    """A quick test with no model: half of the shorter reply's content is in the other, and no figure or denial differs."""
+    """With no model: half of the shorter reply's content is in the other, and no figure or denial differs."""
     first, second = (" ".join(statements(text)) for text in (one, other))
     ours, theirs = _content(first), _content(second)
     if not ours or not theirs or len(ours & theirs) < _HALF * min(len(ours), len(theirs)):

@@ -13,12 +13,14 @@ from scipy.sparse import csr_array
 
 from freshgate.matching.agreement import CAUTIOUS_CUT, SAME_CONTENT
 from freshgate.matching.exact_checks import differences
+from freshgate.matching.observations import ESTABLISHED
 from freshgate.models.vectors import Vector
 
 Rows = NDArray[np.intp]
 
 _RELATED = 0.4
-"""Clusters that overlap this much, and too little to merge, give different parts of one topic."""
+"""Clusters that overlap this much, and too little to merge, may give different parts of one topic."""
+_BRIDGED = 0.9
 # Where the answers leave a merge in doubt, these tip it: questions of the same sort, and the same supporting passage.
 _QUESTIONS_WEIGHT, _PASSAGE_WEIGHT = 0.3, 0.1
 _NEUTRAL_QUESTIONS = 0.5
@@ -45,7 +47,10 @@ class Clustering(Struct, frozen=True):
     """The mean agreement within each cluster."""
     parted: NDArray[np.bool_]
     """Whether an answer's cluster was split from another as a look-alike."""
-    related: list[tuple[int, int]]
+    overlapping: list[list[int]]
+    """Pairs of clusters with much content in common."""
+    related: list[list[int]]
+    """Those of them that are parts of one topic."""
 
 
 class _Tree(Struct, frozen=True):
@@ -118,13 +123,12 @@ def cluster(sample: Sample) -> Clustering:
             found.append(tree.rows)
     clusters = _Clusters(sample, labels)
     overlapping = np.argwhere(np.triu(clusters.overlap(np.arange(len(found))) >= _RELATED)).tolist()
-    related = [
-        (one, other)
-        for one, other in overlapping
-        if len(found[one]) + len(found[other]) > 2
-        and not _are_apart(sample, found[one], found[other], slack=_LOOK_ALIKE_GAP)
-    ]
-    return Clustering(labels, clusters.answers.cohesion(clusters.sizes), parted, related)
+    cohesion = clusters.answers.cohesion(clusters.sizes)
+    nearest = (sample.similar - np.diag(sample.similar.diagonal())).max(axis=1).clip(min=0.05)
+    grouped = clusters.sizes[labels] >= ESTABLISHED
+    ordinary = float(np.median((cohesion[labels] / nearest)[grouped])) if grouped.any() else 1
+    related = [pair for pair in overlapping if _are_bridged(sample, found[pair[0]], found[pair[1]], ordinary * nearest)]
+    return Clustering(labels, cohesion, parted, overlapping, related)
 
 
 def are_look_alikes(asked: str, known: str, closest: float, cohesion: float) -> bool:
@@ -150,6 +154,15 @@ def _merged(sample: Sample) -> list[_Tree]:
         outdated = alive & ((partners == kept) | (partners == gone) | (overlap[kept] > best))
         partners[outdated] = overlap[outdated].argmax(axis=1)
     return list(trees.values())
+
+
+def _are_bridged(sample: Sample, ours: list[int], theirs: list[int], ordinary: Vector) -> bool:
+    """Replies that pick parts of one topic shade into each other. Two distinct answers on similar topics don't.
+
+    So the closest two must agree as well as an `ordinary` pair within one intent, which is given for each answer.
+    """
+    bridged = sample.similar[np.ix_(ours, theirs)].max() >= _BRIDGED * np.median(ordinary[ours + theirs])
+    return bool(bridged) and len(ours + theirs) > 2 and not _are_apart(sample, ours, theirs, slack=_LOOK_ALIKE_GAP)
 
 
 def _are_apart(sample: Sample, ours: list[int], theirs: list[int], *, slack: float = 0) -> bool:

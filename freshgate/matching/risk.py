@@ -19,10 +19,13 @@ CONFIDENCE = 0.95
 LEAST_AUDITED, MOST_AUDITED = 0.005, 0.04
 # Errors among confident matches are too few to fit, and a logistic curve underrates them. So the fit is damped, no
 # risk falls below a floor, and its forecast counts as `_TRUST` errors foreseen where `_OPTIMISM` times as many came.
-_DAMPING_PER_TRIAL = 0.005
 _FLOOR = 0.001
 _TRUST = 20.0
-_OPTIMISM = 1.3
+_OPTIMISM = 1.2
+_LEAST_SEEN = 1.6
+"""Trials count as at least this many errors for each one foreseen. Once the cache serves, most of them lie near the
+cut, and a good record there says little of the surer matches, which are the ones that the curve underrates."""
+_DAMPING_PER_TRIAL = 0.005
 _INTENT_FREEDOM = 0.55
 """The prior standard deviation of an intent's own offset, in log-odds."""
 _RECENT_AUDITS = 200
@@ -153,7 +156,9 @@ def _fit(trials: Trials, chosen: Flags) -> RiskModel:
 def _estimate(trials: Trials, risks: Numbers, asked: Numbers, cut: float) -> Estimate:
     """The fit's own figure for recent traffic, scaled by how many errors were seen against how many it foresaw."""
     inside, audits = (risks <= cut) & ~trials.reported, trials.recent_audits
-    seen, foreseen = trials.wrong[inside].sum() + _TRUST * _OPTIMISM, risks[inside].sum() + _TRUST
+    expected = risks[inside].sum()
+    seen = max(trials.wrong[inside].sum(), _LEAST_SEEN * expected) + _TRUST * _OPTIMISM
+    foreseen = expected + _TRUST
     failed, allowed = trials.wrong[audits].sum(), risks[audits].sum()
     if _alarming(failed, allowed * seen / foreseen, _CHANGE_ALARM):  # the traffic has changed
         seen, foreseen = failed, allowed
