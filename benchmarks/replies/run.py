@@ -12,7 +12,7 @@ from tests.support.gateway import Gateway
 
 BATCH = 50
 """Questions between pauses for background work, which stand in for the pace of real traffic."""
-_INSTRUCTIONS = "You answer questions for a help desk. Answer briefly, from the articles alone."
+_INSTRUCTIONS = "You answer questions for a help desk. Answer in one or two short sentences, from the articles alone."
 
 
 class Served(Struct, frozen=True, kw_only=True):
@@ -48,7 +48,7 @@ class Desk:
                 replies = list(pool.map(self._ask, batch))
             self._note_general_answers()
             while self.tenant.call("GET", "/v1/status")["pending"]:
-                time.sleep(0.05)
+                time.sleep(0.2)
             self._note_general_answers()
             self._articles |= {text: row.article for row, (text, kind) in zip(batch, replies, strict=True) if not kind}
             share = self._new_background_calls() / len(batch)

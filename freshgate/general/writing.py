@@ -98,5 +98,6 @@ async def _write(services: Services, exchange: Exchange, gathered: Gathered, ask
     material = Material(gathered.examples, gathered.others, gathered.basis.passages, instructions)
     if rejection := await inference.run(check_general, answer.answer_text, material, inference.verifier):
         services.recorder.admitted(Admission.of(draft, rejection, time.time()))
+        await services.recorder.flush()
         return "rejected"
     return "written" if any(admission.stored for admission in await store(services, [draft])) else "rejected"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from freshgate.matching.metric import Metric, fit_metric
-from freshgate.matching.observations import ESTABLISHED, AnswerProfile, Observation
+from freshgate.matching.observations import DENIED, ESTABLISHED, AnswerProfile, Observation
 from freshgate.models.vectors import Vector
 
 CAUTIOUS_CUT = 0.85
@@ -49,6 +49,7 @@ class Answers:
         profiles = _profiles(observations)
         self._meanings = agreement.metric.apply(_vectors(profiles))
         terms, columns = _indicators(profile.terms for profile in profiles)
+        self._denied, self._affirmed = _polarities(terms, columns)
         commonness = [agreement.commonness.get(term, _RARE_TERM) for term in columns]
         terms.data = 1 - np.array(commonness, np.float32)[terms.indices]
         terms.data /= np.repeat(np.sqrt(terms.power(2).sum(axis=1)) + 1e-6, np.diff(terms.indptr))
@@ -73,6 +74,10 @@ class Answers:
         similar += _WORDS_SHARE * (self._terms[rows] @ self._terms[columns].T.toarray())
         compatible = (self._compatible[rows] @ self._facts[columns].T).toarray()
         conflict = compatible < self._kind_counts[rows] @ self._kind_counts[columns].T.toarray()
+        opposed = self._denied[rows] @ self._affirmed[columns].T + self._affirmed[rows] @ self._denied[columns].T
+        conflict |= (opposed.toarray() > 0) & (
+            similar > _NEARLY_THE_SAME
+        )  # in a looser pair, a denial is just phrasing
         together = (self._since[rows, None] <= self._until[columns]) & (self._since[columns] <= self._until[rows, None])
         np.multiply(similar, _LEFT_BY_OTHER_FACTS, out=similar, where=conflict & together)
         ours, theirs = self.support[rows, None], self.support[columns]
@@ -114,6 +119,13 @@ def fit_agreement(observations: Sequence[Observation]) -> Agreement:
     agreed = Answers(observations, agreement).compare(close, nearest[close]).diagonal()
     usual = max(float(np.median([*agreed, *[1] * _PRIOR_PAIRS])), _LEAST_USUAL)
     return replace(agreement, usual=usual, cut=SAME_CONTENT * usual)
+
+
+def _polarities(terms: csr_array, columns: dict[str, int]) -> tuple[csr_array, csr_array]:
+    """Of the terms that occur both ways: which each answer only denies, and which it only affirms."""
+    both = [term for term in columns if DENIED + term in columns]
+    denied, affirmed = terms[:, [columns[DENIED + term] for term in both]], terms[:, [columns[term] for term in both]]
+    return (denied > affirmed).astype(np.float32), (affirmed > denied).astype(np.float32)
 
 
 def _kind(fact: str) -> str:

@@ -27,6 +27,7 @@ _PREMISE_SENTENCES = 4
 _ENTAILED, _CONTRADICTED = 0.5, 0.8
 # Shares of a text's content words.
 _MOST, _HALF, _LITTLE = 2 / 3, 1 / 2, 1 / 4
+_SAME_SUBJECT = 0.4
 _LIMITING = re.compile(r"\b(?:only|unless|except)\b", re.IGNORECASE)
 _UNIVERSAL = content_terms("all every always")
 _CONDITIONAL = re.compile(r"\b(?:if|might|may|could)\b", re.IGNORECASE)
@@ -71,10 +72,10 @@ def judge_answer(question: str, served: str, fresh: str, verifier: Verifier) -> 
 
 
 def say_the_same(one: str, other: str) -> bool:
-    """With no model: half of the shorter reply's content is in the other, and no figure or denial differs."""
+    """With no model: much of the shorter reply's content is in the other, and no figure or denial differs."""
     first, second = (" ".join(statements(text)) for text in (one, other))
     ours, theirs = _content(first), _content(second)
-    if not ours or not theirs or len(ours & theirs) < _HALF * min(len(ours), len(theirs)):
+    if not ours or not theirs or len(ours & theirs) < _SAME_SUBJECT * min(len(ours), len(theirs)):
         return False
     same_figures = not (_figures_only_in(first, second) and _figures_only_in(second, first))
     return same_figures and _denied(first) & theirs <= _denied(second) and _denied(second) & ours <= _denied(first)
@@ -114,7 +115,9 @@ def _sentences(text: str) -> list[str]:
 
 def _content(text: str) -> frozenset[object]:
     """Its terms, and its figures however they are spelled."""
-    return frozenset({*content_terms(text), *(figure.measure for figure in figures(text) if figure.measure)})
+    measured = [figure for figure in figures(text) if figure.measure]
+    spellings = content_terms(" ".join(figure.text for figure in measured))
+    return frozenset({*(content_terms(text) - spellings), *(figure.measure for figure in measured)})
 
 
 def _overlap(ours: frozenset[str], theirs: frozenset[str]) -> float:

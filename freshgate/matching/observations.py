@@ -12,6 +12,7 @@ from freshgate.rules import prose
 from freshgate.rules.figures import figures
 
 NO_INTENT = ""
+DENIED = "not "
 ESTABLISHED = 3
 """With fewer wordings than this, an intent is new."""
 MOST_SENTENCES = 12
@@ -89,7 +90,7 @@ def _terms(text: str) -> set[str]:
         if word == "not" or word.endswith("n't"):
             denied = True
         elif len(word) > 2 and word.isalpha():
-            terms.add("not " * denied + prose.stem(word))
+            terms.add(DENIED * denied + prose.stem(word))
             denied = False
     return terms
 

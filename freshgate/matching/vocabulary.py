@@ -11,7 +11,7 @@ from functools import lru_cache
 from msgspec import Struct, field
 
 from freshgate.matching.exact_checks import differences
-from freshgate.matching.observations import Observation
+from freshgate.matching.observations import DENIED, Observation
 from freshgate.matching.phrasing import Phrasing, carries_content, read_phrasing, stem
 from freshgate.rules import english, prose
 
@@ -19,7 +19,7 @@ _EVERYDAY_INTENTS = 3
 _ESSENTIAL_SHARE = 0.95
 _FREE_FIGURES = 3
 _FEW_WORDS = 1
-_DENIED, _ASKS = "not ", "asking "
+_ASKS = "asking "
 _OPENS_NOUN_PHRASE = (
     english.ARTICLES | english.PREPOSITIONS | english.CLAUSE_OPENERS | {"my", "our", "your", "without"}
 ) - {"to"}
@@ -56,7 +56,7 @@ class Vocabulary(Struct, frozen=True):
         exact = {stem(name.lower()) for name in phrasing.names} | (set() if usage.any_figure else figures)
         answered = {stem(word) for word in phrasing.words if prose.stem(word) in usage.answered}
         narrowing = exact | (_in_noun_phrases(phrasing) - figures - self.everyday - answered)
-        grave = {mark for mark in new if mark in narrowing or mark.removeprefix(_DENIED) in narrowing - usage.marks}
+        grave = {mark for mark in new if mark in narrowing or mark.removeprefix(DENIED) in narrowing - usage.marks}
         # Where an intent has only ever been asked in one set of words, no addition is known to be harmless.
         unusual = (
             new
@@ -65,7 +65,7 @@ class Vocabulary(Struct, frozen=True):
         )
         # Between looser rewordings, a denial or a change of order is mostly a turn of phrase.
         nearly_the_same = len(phrasing.terms ^ read_phrasing(wordings[0]).terms) <= _FEW_WORDS
-        denies_anew = nearly_the_same and any(" " not in mark.removeprefix(_DENIED) for mark in new)
+        denies_anew = nearly_the_same and any(" " not in mark.removeprefix(DENIED) for mark in new)
         kinds = {"order": nearly_the_same, "negation": denies_anew, "opposite": True, "qualifier": bool(unusual)}
         found = differences(question, wordings[0])
         return Departures(
@@ -114,7 +114,7 @@ def _marks(question: str) -> frozenset[str]:
         if word in english.NEGATIONS:
             denied = True
         elif carries_content(word):
-            marks.add(_DENIED + root if denied else root)
+            marks.add(DENIED + root if denied else root)
             denied = False
     return frozenset(marks)
 

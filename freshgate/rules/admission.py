@@ -13,6 +13,7 @@ from freshgate.rules.refusals import is_clear_refusal
 from freshgate.rules.support import unsupported
 
 ANSWER_CHARS = 100_000
+PASSAGE_TAG = "<passage>"
 
 
 def screen(draft: Draft, settings: TenantSettings, volatile: Iterable[str] = ()) -> Rejection | None:
@@ -54,6 +55,12 @@ def judge(draft: Draft, settings: TenantSettings, rules: BlockRules) -> Rejectio
         return Rejection("switched_off", f"caching is off for the class {answer.freshness_class}")
     if answer.policy_version != settings.policy_version and draft.audience.tenant != PUBLIC:
         return Rejection("policy_changed", "the policy version changed while it was being generated")
+    if (
+        answer.grounding == "retrieved"
+        and PASSAGE_TAG in answer.answer_text
+        and PASSAGE_TAG not in "".join(draft.passages)
+    ):
+        return Rejection("echoes_prompt", "it repeats the markup of the gateway's prompt")
     if draft.passages and (loose := unsupported(answer.answer_text, draft.passages, answer.canonical_question)):
         return Rejection("unsupported", f"its passages don't support: {', '.join(loose[:5])[:200]}")
     if rule := rules.blocking(answer, draft.intent_id):

@@ -16,7 +16,8 @@ _SUPPORTED_TERMS = 4
 """Fewer are shared by chance, or by a referral such as "ask our team in the chat"."""
 _OPENING_SENTENCES = 3
 _MOST_CHARACTERS = 4000
-_SELF = re.compile(r"\b(?:I|[Mm]y)\b|\bi(?:'m| am| do| can)")
+_SELF = re.compile(r"\bI\b|\b[Mm]y (?![A-Z])|\bi(?:'m| am| do| can)")
+"""A label such as "My Orders" is not the model speaking of itself."""
 _LIMIT = re.compile(r"\b(?:not|no|only|cannot|unable|unsure|outside|beyond|decline|refuse)\b|n't\b")
 _CLAUSE_END = re.compile(r"[;:]\s|,? (?:but|though|however|although)\b|, (?:so|and|as)\b| [-–—] ")
 _MATERIAL = (

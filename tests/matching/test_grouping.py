@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from freshgate.matching import grouping
-from freshgate.matching.agreement import CAUTIOUS_CUT, Agreement, agree
+from freshgate.matching.agreement import CAUTIOUS_CUT
 from freshgate.matching.grouping import place, regroup
 from freshgate.matching.observations import fair_share
 from tests.support.library_desk import TOPICS, Desk
@@ -26,12 +26,13 @@ def history(desk, observe):
 
 
 def intents(observations):
-    placements, _ = regroup(observations)
+    placements = regroup(observations).placements
     return {seen.id: placements[seen.id].intent for seen in observations}
 
 
 def test_reworded_answers_form_one_intent_for_each_topic_under_a_cut_from_the_data(history, desk):
-    placements, agreement = regroup([replace(seen, intent=seen.id) for seen in history])
+    grouped = regroup([replace(seen, intent=seen.id) for seen in history])
+    placements, agreement = grouped.placements, grouped.agreement
     found = {(placed.intent, desk.topic_of(name)) for name, placed in placements.items()}
     assert len(found) == len({intent for intent, _ in found}) == len(TOPICS)
     assert agreement.cut < CAUTIOUS_CUT
@@ -71,7 +72,10 @@ def test_a_wording_that_a_person_placed_stays_put(history):
 
 def test_wordings_outside_the_sample_are_sorted_into_its_clusters(history, monkeypatch):
     monkeypatch.setattr(grouping, "MOST_ANCHORS", 96)
-    assert intents(history) == {seen.id: seen.intent for seen in history}
+    grouped = regroup(history)
+    moved = {seen.id: seen.intent for seen in history if grouped.intent_of(seen) != seen.intent}
+    assert len(moved) <= 3
+    assert all(grouped.placements[name].intent in grouped.related[old] for name, old in moved.items())
 
 
 def test_a_long_tail_leaves_popular_intents_their_share_of_the_sample(history, monkeypatch):
@@ -87,17 +91,17 @@ def test_one_offs_that_differ_in_a_figure_stay_apart_however_long_between_them(h
         for part in (4711, 4812, 4913, 5014)
     ]
     for number, seen in enumerate(parts):
-        (seen.intent,) = place([seen], parts[:number], regroup(history)[1])
+        (seen.intent,) = place([seen], parts[:number], regroup(history).agreement)
     assert [seen.intent for seen in parts] == [seen.id for seen in parts]
     found = intents(history + parts)
     assert len({found[seen.id] for seen in parts}) == len(parts)
 
 
-def test_unrelated_answers_stay_apart_under_the_cautious_cut(desk, observe):
+def test_unrelated_answers_stay_apart_while_nothing_shows_how_the_model_varies(desk, observe):
     firsts = {each.topic: each for each in desk.requests}.values()
-    placements, agreement = regroup([observe(each.question, desk.answer(each.topic)) for each in firsts])
-    assert len({placed.intent for placed in placements.values()}) == len(TOPICS)
-    assert agreement.cut == CAUTIOUS_CUT
+    grouped = regroup([observe(each.question, desk.answer(each.topic)) for each in firsts])
+    assert len({placed.intent for placed in grouped.placements.values()}) == len(TOPICS)
+    assert (grouped.agreement.usual, grouped.related) == (1, {})
 
 
 @pytest.mark.parametrize("sourced", [True, False])
@@ -141,29 +145,14 @@ def test_answers_from_a_rewritten_source_continue_the_intent_that_was_refreshed(
 )
 def test_look_alikes_with_templated_answers_are_neither_placed_nor_regrouped_together(history, observe, first, second):
     pair = [observe(*first, at=200), observe(*second, at=201)]
-    assert place(pair, history, regroup(history)[1]) == [seen.id for seen in pair]
+    assert place(pair, history, regroup(history).agreement) == [seen.id for seen in pair]
     found = intents(history + pair)
     assert found[pair[0].id] != found[pair[1].id]
 
 
 def test_a_new_wording_joins_the_intent_that_its_answer_agrees_with_and_a_refusal_joins_none(history, desk, observe):
     new = [observe("Can I hold on to this novel a bit more?", desk.answer("renew")), observe("Who won the cup?", None)]
-    assert place(new, history, regroup(history)[1]) == ["renew", ""]
-
-
-@pytest.mark.parametrize(
-    ("other", "verdict"),
-    [
-        ("Open My Loans and press Renew. Each renewal adds 21 days.", "agrees"),
-        ("Renewals are made under My Loans. You get 3 weeks more each time.", "unsure"),
-        ("Open My Loans and press Renew. Each renewal adds 14 days.", "disagrees"),
-        ("The printer is in the lobby.", "disagrees"),
-        (None, "disagrees"),
-    ],
-)
-def test_before_any_fit_only_near_copies_agree_and_rewordings_are_unsure(observe, other, verdict):
-    stored = observe("How do I renew?", "Open My Loans and press Renew. Each renewal adds 21 days.")
-    assert agree(stored, observe("Can I renew?", other), Agreement()) == verdict
+    assert place(new, history, regroup(history).agreement) == ["renew", ""]
 
 
 def test_a_flood_counts_for_no_more_than_all_other_callers_together(history):

@@ -31,7 +31,7 @@ def taught(new_cache):
 
 def served(cache, question, caller=""):
     (match,) = cache.peek([Asked(question, "", caller)])
-    return cache.representatives[match.intent_id].topic if match and match.accepted else None
+    return cache.requests[match.wording].topic if match and match.accepted else None
 
 
 def test_unseen_wordings_of_known_intents_are_served_rightly_on_evidence(taught):

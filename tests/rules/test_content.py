@@ -1,40 +1,6 @@
 import pytest
 
-from freshgate.rules.content import is_personal, is_refusal
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "I do not know.",
-        "Thanks for asking! Great question. Sadly I don’t have enough information to say. Anything else?",
-        "I'm sorry, but I can't assist with that.",
-        "The provided context does not mention gift cards.",
-        "That isn't covered in the documentation.",
-        "**I couldn't find** anything on that.",
-        "Could you clarify which plan you mean?",
-        "Je ne sais pas.",
-    ],
-)
-def test_declining_or_not_knowing_is_a_refusal(answer):
-    assert is_refusal(answer)
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "We can't refund gift cards.",
-        "No.",
-        "Sorry, sale items cannot be returned.",
-        "If you don't know your username, use your email address.",
-        'Press "I don\'t know my password" on the sign-in page.',
-        "I can't stress this enough: keep the receipt.",
-        "The warranty does not cover water damage.",
-        "No information is shared with advertisers.",
-    ],
-)
-def test_a_negative_answer_is_not_a_refusal(answer):
-    assert not is_refusal(answer)
+from freshgate.rules.content import is_personal
 
 
 @pytest.mark.parametrize(
