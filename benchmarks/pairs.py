@@ -6,6 +6,7 @@ DATA is a folder with pairs.jsonl and questions.csv. Without it, only the projec
 """
 
 import csv
+import json
 import random
 from collections import Counter
 from collections.abc import Sequence
@@ -16,11 +17,14 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from benchmarks.simulation.helpdesk import Question
 from freshgate.config import load_settings
 from freshgate.matching.pairwise import compare, examine, signals
+from freshgate.matching.replay import Replay
 from freshgate.models import load_encoder, load_verifier
 from freshgate.models.encoder import Encoder
 from freshgate.models.verifier import Verifier
+from freshgate.records.classes import ClassTerms
 
 OWN_PAIRS = Path(__file__).parent / "data" / "question_pairs.jsonl"
 FEWEST_CACHED, MOST_CACHED = 200, 3000
@@ -72,6 +76,21 @@ def report_pairs(path: Path, encoder: Encoder, verifier: Verifier, show: bool) -
             print(f"    {pair.kind}: {pair.a} | {pair.b} | {verdict.reason}")
 
 
+def report_close_rewordings(encoder: Encoder, verifier: Verifier) -> None:
+    """A cold cache holds two wordings of each question, with a reply written for each."""
+    topics = [
+        json.loads(line) for line in OWN_PAIRS.with_name("close_rewordings.jsonl").read_text("utf-8").splitlines()
+    ]
+    replies = dict(pair for topic in topics for pair in topic["stored"])
+    terms = ClassTerms(life_seconds=0, stage="serve")
+    cache = Replay(lambda asked, _: (replies.get(asked.question), {}), encoder.encode, verifier, terms)
+    cache.run([Question(question, "") for question in replies])
+    outcomes = cache.run([Question(question, "") for topic in topics for question in topic["rewordings"]])
+    print(
+        f"close_rewordings.jsonl: served {share(sum(each.status == 'semantic_hit' for each in outcomes), len(outcomes))}"
+    )
+
+
 def report_traffic(data: Path, seeds: int, encoder: Encoder, verifier: Verifier) -> None:
     """Each question meets the nearest earlier one. Its rival is the nearest with another true intent."""
     tallies = {"compare": Counter(), "cosine >= 0.92": Counter(), "compare, told of no rival (first seed)": Counter()}
@@ -119,6 +138,7 @@ def main(data: Path | None, seeds: int, fit: bool, show: bool) -> None:
     if fit:
         fit_weights(verifier)
     report_pairs(OWN_PAIRS, encoder, verifier, show)
+    report_close_rewordings(encoder, verifier)
     if data:
         report_pairs(data / "pairs.jsonl", encoder, verifier, show)
     if data and seeds:

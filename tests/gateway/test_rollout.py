@@ -241,3 +241,25 @@ def test_bad_orders_are_refused_with_their_cause(tenant, gateway, temporal):
     mistyped = {"tenant": tenant.name, "class": "faq"}
     failure = temporal("execute", "--task-queue", "freshgate", "--type", "Rollout", given=mistyped, check=False)
     assert "unknown field `class`" in failure
+
+
+@pytest.mark.parametrize(
+    ("says", "verdict"), [("**No**, it leaves out a step.", "disagrees"), ("Hard to say.", "unsure")]
+)
+def test_the_tenants_model_judges_the_samples_that_the_gateway_is_unsure_of(tenant, model, says, verdict):
+    tenant.configure(classes={"faq": {"stage": "shadow"}}, llm_judge=True)
+    tenant.put(
+        "password", f"{ARTICLES[PASSWORD]} Links lapse overnight, and locked accounts need a manager's approval."
+    )
+    model.reply = lambda body: ARTICLES[PASSWORD]
+    tenant.learn(PASSWORD)
+    same, longer = islice(rewordings(PASSWORD), 2)
+    ask_all(tenant, [same])
+    fuller = f"{ARTICLES[PASSWORD]} Links lapse overnight, and locked accounts need a manager's approval."
+    model.reply = lambda body: says if "stored answer" in prompt_text(body) else fuller
+    ask_all(tenant, [longer])
+
+    samples = tenant.call("GET", "samples")["samples"]
+    assert [each["sample"]["agreement"] for each in samples] == [verdict, "agrees"]
+    assert tenant.call("GET", "spending")["today"]["judgements"] == 1
+    assert json.loads(model.requests[-1]["messages"][-1]["content"])["reference answer"] == fuller

@@ -16,7 +16,11 @@ PAIRS = list(map(json.loads, (Path(__file__).parents[2] / "benchmarks/data/answe
         ("Autosave is on by default.", "Autosave is off by default.", "disagrees"),
         ("Each renewal adds 21 days.", "Each renewal adds 14 days.", "disagrees"),
         ("Open My Loans and press Renew.", "The printer is in the lobby.", "disagrees"),
-        ("Each renewal adds 21 days. Press Renew under My Loans.", "Sure! A renewal adds 3 weeks. Enjoy!", "agrees"),
+        (
+            "Each renewal adds 21 days. Press Renew under My Loans.",
+            "Sure! A renewal adds 3 weeks. Anything else?",
+            "agrees",
+        ),
         ("Press Renew under My Loans.", "Press Renew under My Loans. Overdue books cost $2 a week first.", "unsure"),
         (
             "Die Rückgabe dauert 5 Tage und ist für Sie kostenlos.",

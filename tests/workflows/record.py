@@ -43,6 +43,11 @@ async def exercise(gateway, client, webhook):
     ]:
         await client.execute_workflow(workflow, argument, id=workflow, task_queue=queue)
         gateway.settle()
+    for workflow, argument in [
+        ("WriteGeneralAnswer", {"tenant": "acme", "intent_id": review["intent_id"]}),
+        ("JudgeSample", {"tenant": "acme", "decision_id": "gone", "model": "scripted"}),
+    ]:
+        await client.execute_workflow(workflow, argument, id=workflow, task_queue=queue)
     rollout = client.get_workflow_handle("rollout/acme/policy")
     await rollout.signal("stop")
     await rollout.result()
