@@ -21,11 +21,14 @@ LEAST_AUDITED, MOST_AUDITED = 0.005, 0.04
 # risk falls below a floor, and its forecast counts as `_TRUST` errors foreseen where `_OPTIMISM` times as many came.
 _FLOOR = 0.001
 _TRUST = 20.0
-_OPTIMISM = 1.2
-_LEAST_SEEN = 1.6
+_OPTIMISM = 1.3
+_LEAST_SEEN = 2.5
 """Trials count as at least this many errors for each one foreseen. Once the cache serves, most of them lie near the
 cut, and a good record there says little of the surer matches, which are the ones that the curve underrates."""
 _DAMPING_PER_TRIAL = 0.005
+_STRAY = 0.015
+"""An error among far surer matches than this is a stray label, which would flatten the whole curve. It counts for
+little in the curve's shape, and in full when errors seen are held against errors foreseen."""
 _INTENT_FREEDOM = 0.55
 """The prior standard deviation of an intent's own offset, in log-odds."""
 _RECENT_AUDITS = 200
@@ -143,7 +146,11 @@ def _fit(trials: Trials, chosen: Flags) -> RiskModel:
     freedom = _INTENT_FREEDOM * math.sqrt(damping)
     marks = csr_array((np.full(len(columns), freedom), (np.arange(len(columns)), columns)))
     design = hstack([csr_array((features - mean) / scale), marks], format="csr")
-    fitted = LogisticRegression(C=1 / damping).fit(design, np.append(trials.wrong[chosen], True))
+    wrong = np.append(trials.wrong[chosen], True)
+    fitted = LogisticRegression(C=1 / damping, warm_start=True).fit(design, wrong)
+    for _ in range(2):
+        chances = fitted.predict_proba(design)[:, 1]
+        fitted.fit(design, wrong, np.where(wrong, chances / (chances + _STRAY), 1))
     slopes, offsets = fitted.coef_[0, : len(mean)] / scale, fitted.coef_[0, len(mean) :] * freedom
     return RiskModel(
         coefficients=tuple(slopes.tolist()),

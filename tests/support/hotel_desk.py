@@ -1,4 +1,4 @@
-"""A made-up hotel's help desk, whose model writes each reply for its own question and gives only a part of the topic."""
+"""A made-up hotel's help desk, whose model writes each reply for its own question, from a part of the topic."""
 
 import json
 import random
