@@ -21,6 +21,7 @@ import numpy as np
 
 from benchmarks.content import wordings
 from benchmarks.eligibility import json_lines
+from benchmarks.replies.recording import Recording
 from freshgate.analysis.clusters import cluster_wordings
 from freshgate.analysis.log import read_log
 from freshgate.analysis.traffic import read_traffic
@@ -90,11 +91,12 @@ def write_log(path: Path, data: Path, asked: list[tuple[str, str]]) -> None:
 @DATA
 @click.option("--rows", default=5000)
 def replay(data: Path, rows: int) -> None:
-    """Prints the likely saving, which is estimated from the questions alone, beside a replay of the same log."""
-    asked = random.Random(0).sample([(row["question"], row["intent"]) for row in labelled(data)], rows)
+    """The forecast from a log of the recorded replies, in the order in which `benchmarks.replies` asks them."""
+    asked = enumerate(Recording(data, 0).rows[:rows])
     with tempfile.TemporaryDirectory() as folder:
-        write_log(log := Path(folder, "log.jsonl"), data, asked)
-        subprocess.run([*ANALYZE, log, "--replay-requests", str(rows)], check=True)
+        lines = (json.dumps({"question": row.question, "answer": row.answer, "time": 1.7e9 + at}) for at, row in asked)
+        (log := Path(folder, "log.jsonl")).write_text("\n".join(lines), encoding="utf-8")
+        subprocess.run([*ANALYZE, log], check=True)
 
 
 @main.command()

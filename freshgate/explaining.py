@@ -92,8 +92,8 @@ async def _add_evidence(services: Services, own: View, exchange: Exchange, expla
     if match is None:
         return
     explained.match = replace(match, audit=False)
-    if explained.shared:  # the wordings there may be another tenant's
-        explained.match = replace(explained.match, wording="", reason="matched in the public cache", evidence={})
+    if explained.shared:
+        explained.match = explained.match.without_wordings()
     else:
         nearest = match.evidence.get("nearest", ())
         intents = await index.intents(each["intent_id"] for each in nearest)

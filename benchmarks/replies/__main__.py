@@ -34,13 +34,14 @@ CURVE_STEP = 250
 @click.option("--proxy", is_flag=True, help="Ask through the chat proxy, with the articles in the system prompt.")
 @click.option("--articles", type=click.IntRange(1), help="Use only this many articles, and their questions.")
 @click.option("--questions", type=click.IntRange(2), help="Stop after this many.")
+@click.option("--warm-start", default=0, help="Import this many of the recorded replies first, and ask the rest.")
 @click.option("--seed", default=0)
 @click.option("--peers", "with_peers", is_flag=True, help="Add thresholds and GPTCache. Needs the `benchmarks` extra.")
 @click.option("--log", type=click.File("wb"), help="Write what each question got here, as JSON Lines.")
 def main(folder: Path, url: str | None, model: str, proxy: bool, with_peers: bool, seed: int, **given) -> None:
     """Runs the whole gateway, from an empty cache. FOLDER holds recorded/articles.jsonl and recorded/answers.jsonl."""
     recording = Recording(folder, seed, given["articles"])
-    rows, served = recording.rows[: given["questions"]], []
+    rows, served = recording.rows[given["warm_start"] :][: given["questions"]], []
     with ExitStack() as stack:
         upstream = url or stack.enter_context(ScriptedModel(recording.play_back)).url
         settings = {name: value for name, value in os.environ.items() if name.startswith("FRESHGATE_UPSTREAM_")}
@@ -48,6 +49,7 @@ def main(folder: Path, url: str | None, model: str, proxy: bool, with_peers: boo
         gateway = stack.enter_context(running_gateway(stack.enter_context(tempfile.TemporaryDirectory()), **settings))
         gateway.http.timeout = 600
         desk = Desk(gateway, recording, model, proxy, played_back=url is None)
+        desk.warm_start(recording.rows[: given["warm_start"]])
         for each in desk.run(rows):
             served.append(each)
             if given["log"]:

@@ -12,6 +12,7 @@ from tests.support.gateway import Gateway
 
 BATCH = 50
 """Questions between pauses for background work, which stand in for the pace of real traffic."""
+_MOST_TOKENS = 300
 _INSTRUCTIONS = "You answer questions for a help desk. Answer in one or two short sentences, from the articles alone."
 
 
@@ -40,6 +41,15 @@ class Desk:
         self.tenant.call("PATCH", "spending", {})
         for article in () if proxy else articles:
             self.tenant.put(f"{article.id}.md", f"# {article.title}\n\n{article.body}\n")
+
+    def warm_start(self, rows: list[Row]) -> None:
+        chat = (
+            {"model": self._model, "messages": self._messages("?"), "max_tokens": _MOST_TOKENS} if self._proxy else None
+        )
+        for start in range(0, len(rows), 500):
+            logged = [{"question": row.question, "answer": row.answer} for row in rows[start : start + 500]]
+            self.tenant.call("POST", "warm-start", {"requests": logged, "chat": chat})
+        self.tenant.gateway.settle()
 
     def run(self, rows: list[Row]) -> Iterator[Served]:
         for start in range(0, len(rows), BATCH):
@@ -72,12 +82,14 @@ class Desk:
         if not self._proxy:
             reply = self.tenant.ask(row.question)
             return reply["answer"], reply["cache"].get("answer_kind", "")
-        messages = [{"role": "system", "content": self._system}, {"role": "user", "content": row.question}]
-        body = {"model": self._model, "messages": messages, "max_tokens": 300}
+        body = {"model": self._model, "messages": self._messages(row.question), "max_tokens": _MOST_TOKENS}
         response = self.tenant.http.post(
             "/v1/chat/completions", json=body, headers={"X-Freshgate-Tenant": self.tenant.name}
         ).raise_for_status()
         return response.json()["choices"][0]["message"]["content"], response.headers.get("X-Freshgate-Answer", "")
+
+    def _messages(self, question: str) -> list[dict[str, str]]:
+        return [{"role": "system", "content": self._system}, {"role": "user", "content": question}]
 
     def _note_general_answers(self) -> None:
         for each in self.tenant.call("GET", "intents", limit=200)["intents"]:

@@ -18,7 +18,8 @@ from freshgate.records.requests import Request
 from freshgate.rules.admission import screen
 from freshgate.rules.refusals import is_clear_refusal
 from freshgate.services import Services
-from freshgate.storing.placement import place, with_refusal_marked
+from freshgate.storing.placement import place
+from freshgate.storing.refusals import with_refusal_marked
 
 _PER_LOCK = 50
 _CALIBRATION_DELAY_SECONDS = 2

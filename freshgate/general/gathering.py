@@ -47,7 +47,8 @@ async def gather(services: Services, view: View, intent: Intent, request: Reques
         return Gathered(_examples(chosen, replies), [], basis) if basis.passages else None
 
     replies = await _current(services, view, intent, request, members[-_MOST_REPLIES:], recent=True)
-    answered = [seen for seen, _ in members if seen.id in replies]
+    grounding = next((each.grounding for each in reversed(replies.values())), "none")  # a contract has only one
+    answered = [seen for seen, _ in members if seen.id in replies and replies[seen.id].grounding == grounding]
     if not (chosen := await services.inference.run(choose_examples, answered, matcher.agreement)):
         return None
     drawn_on = [replies[seen.id] for seen in chosen]
@@ -56,9 +57,9 @@ async def gather(services: Services, view: View, intent: Intent, request: Reques
     others = list({seen.id: seen for seen in (*answered, *(seen for seen, _ in nearby)) if seen.id in replies}.values())
     corpus = await services.corpora.at(view)
     basis = Basis(
-        grounding=drawn_on[0].grounding,
+        grounding=grounding,
         sources=tuple(corpus.sources[name] for name in sorted({name for each in drawn_on for name in each.source_ids})),
-        corpus_position=corpus.position,
+        corpus_position=min(each.corpus_position for each in drawn_on),
     )
     oldest = min(drawn_on, key=lambda answer: answer.last_verified_at)
     return Gathered(_examples(chosen, replies), _examples(others, replies), basis, oldest)

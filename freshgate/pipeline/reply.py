@@ -4,8 +4,6 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from msgspec.structs import replace
-
 from freshgate.control.state import View
 from freshgate.errors import FreshgateError, NotCachedError
 from freshgate.generation.interface import Delta
@@ -48,6 +46,6 @@ async def fresh_reply(services: Services, exchange: Exchange) -> AsyncGenerator[
 def conclude(services: Services, exchange: Exchange) -> None:
     decision = exchange.decision
     decision.milliseconds = (time.time() - decision.at) * 1000
-    if decision.match and exchange.view.tenant == PUBLIC:  # the wordings there may be another tenant's
-        decision.match = replace(decision.match, wording="", reason="matched in the public cache", evidence={})
+    if decision.match and exchange.view.tenant == PUBLIC:
+        decision.match = decision.match.without_wordings()
     services.recorder.decided(decision)

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from freshgate.generation.interface import Usage
 from freshgate.records.answers import Answer, AnswerKind, Audience
@@ -48,6 +49,10 @@ class Match(Struct, frozen=True, kw_only=True):
     """Ask the model although the match is accepted, to measure the error."""
     audit_chance: float = 0.0
     evidence: dict[str, Any] = field(default_factory=dict)
+
+    def without_wordings(self) -> "Match":
+        """For the public cache, where they may be another tenant's."""
+        return replace(self, wording="", particulars=(), reason="matched in the public cache", evidence={})
 
 
 class Withheld(Struct, frozen=True, kw_only=True):

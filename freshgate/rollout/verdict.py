@@ -16,7 +16,8 @@ ALARM_CONFIDENCE = 0.999
 LEAST_WRONG = 3
 RECENT = (30, 300, None)
 """A sudden change shows in the newest few outcomes, where a long good record would hide it."""
-MOST_UNSURE = 0.25
+MOST_UNSURE = 0.5
+"""The judge is unsure of about a quarter of right and wrong answers alike, so leaving those out biases little."""
 
 
 class Complaints(Struct, frozen=True):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from freshgate.control.state import View
 from freshgate.learning.matchers import Matchers, matcher_for
@@ -11,13 +10,12 @@ from freshgate.learning.notes import Note, Profiler, note_on, observation_of
 from freshgate.matching import grouping
 from freshgate.matching.calibration import SURPRISE
 from freshgate.matching.judge import Judgement, judge_answer
-from freshgate.matching.observations import NO_INTENT, Observation, known_terms
+from freshgate.matching.observations import NO_INTENT, Observation
 from freshgate.models.vectors import Vector
 from freshgate.names import new_id
 from freshgate.records.answers import Intent, Wording, wording_key
 from freshgate.records.decisions import Draft
 from freshgate.rollout.sampling import Compared, take_samples
-from freshgate.rules.refusals import is_refusal
 from freshgate.services import Services
 from freshgate.stores.audience_index import AudienceIndex
 from freshgate.stores.neighbours import Known
@@ -103,19 +101,6 @@ async def judge_withheld(services: Services, draft: Draft) -> Judgement:
         return Judgement("disagrees", "the model declined to answer")
     texts = draft.text, draft.withheld.answer_text, draft.answer.answer_text
     return await services.inference.run(judge_answer, *texts, services.inference.verifier)
-
-
-async def with_refusal_marked(services: Services, view: View, draft: Draft) -> Draft:
-    """With no passages, a reply that states a limit is an answer only if replies to similar questions support it."""
-    answer, catalogue = draft.answer, services.catalogue
-    if draft.passages or answer.is_general or view.tokens is None or not is_refusal(answer.answer_text, draft.text, ()):
-        return draft
-    index = await services.audiences.at(view.tenant, view.born, draft.audience.id, view.tokens)
-    vector = await services.inference.embed(draft.text, draft.vectors)
-    keys = [known.key for known in (await index.nearest(vector, grouping.PLACING_NEIGHBOURS)).wordings]
-    nearby = [observation_of(*each) for each in await catalogue.wordings_with_vectors(view.tenant, keys)]
-    refused = is_refusal(answer.answer_text, draft.text, known_terms(vector, nearby))
-    return replace(draft, answer=replace(answer, answer_type="refusal")) if refused else draft
 
 
 def _failed(draft: Draft, judged: Mapping[str, Judgement]) -> bool:

@@ -20,7 +20,8 @@ from freshgate.sources.corpora import corpus_stamp
 from freshgate.sources.validity import check_sources
 from freshgate.stores.exact import Entry
 from freshgate.stores.tokens import Tokens
-from freshgate.storing.placement import Placement, judge_withheld, learn, place, with_refusal_marked
+from freshgate.storing.placement import Placement, judge_withheld, learn, place
+from freshgate.storing.refusals import with_refusal_marked
 from freshgate.storing.succession import Succession, succeed
 
 _TURNED_DOWN = Rejection("rejected", "a person has rejected this very text")

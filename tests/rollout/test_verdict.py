@@ -27,7 +27,7 @@ def outcomes(right=0, wrong=0, unsure=0, at=5000, weight=1):
         (SHADOW, PLAN, outcomes(298), "error_bound"),
         (SHADOW, PLAN, outcomes(299), "advance"),
         (SHADOW, PLAN, outcomes(299, wrong=1), "error_bound"),
-        (SHADOW, PLAN, outcomes(299, unsure=100), "labels"),
+        (SHADOW, PLAN, outcomes(299, unsure=300), "labels"),
         (SHADOW, PLAN, outcomes(4000, wrong=5), "error_bound"),
         (replace(SHADOW, entered_at=NOW - 3599), PLAN, outcomes(299), "soak"),
         (replace(SHADOW, state="paused"), PLAN, outcomes(299), "resume"),
