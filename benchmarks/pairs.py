@@ -86,9 +86,8 @@ def report_close_rewordings(encoder: Encoder, verifier: Verifier) -> None:
     cache = Replay(lambda asked, _: (replies.get(asked.question), {}), encoder.encode, verifier, terms)
     cache.run([Question(question, "") for question in replies])
     outcomes = cache.run([Question(question, "") for topic in topics for question in topic["rewordings"]])
-    print(
-        f"close_rewordings.jsonl: served {share(sum(each.status == 'semantic_hit' for each in outcomes), len(outcomes))}"
-    )
+    hits = sum(each.status == "semantic_hit" for each in outcomes)
+    print(f"close_rewordings.jsonl: served {share(hits, len(outcomes))}")
 
 
 def report_traffic(data: Path, seeds: int, encoder: Encoder, verifier: Verifier) -> None:
