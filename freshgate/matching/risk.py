@@ -21,14 +21,14 @@ LEAST_AUDITED, MOST_AUDITED = 0.005, 0.04
 # risk falls below a floor, and its forecast counts as `_TRUST` errors foreseen where `_OPTIMISM` times as many came.
 _FLOOR = 0.001
 _TRUST = 20.0
-_OPTIMISM = 1.3
+_OPTIMISM = 1.4
 _LEAST_SEEN = 2.5
 """Trials count as at least this many errors for each one foreseen. Once the cache serves, most of them lie near the
 cut, and a good record there says little of the surer matches, which are the ones that the curve underrates."""
 _DAMPING_PER_TRIAL = 0.005
-_STRAY = 0.015
-"""An error among far surer matches than this is a stray label, which would flatten the whole curve. It counts for
-little in the curve's shape, and in full when errors seen are held against errors foreseen."""
+_STRAY, _MOST_STRAYS = 0.03, 5
+"""A few errors among matches far surer than this are stray labels, which would flatten the curve of a small audience.
+They count for little in its shape, and in full when errors seen are held against errors foreseen."""
 _INTENT_FREEDOM = 0.55
 """The prior standard deviation of an intent's own offset, in log-odds."""
 _RECENT_AUDITS = 200
@@ -150,7 +150,10 @@ def _fit(trials: Trials, chosen: Flags) -> RiskModel:
     fitted = LogisticRegression(C=1 / damping, warm_start=True).fit(design, wrong)
     for _ in range(2):
         chances = fitted.predict_proba(design)[:, 1]
-        fitted.fit(design, wrong, np.where(wrong, chances / (chances + _STRAY), 1))
+        strays = np.flatnonzero(wrong)[np.argsort(chances[wrong])[:_MOST_STRAYS]]
+        weights = np.ones(len(wrong))
+        weights[strays] = chances[strays] / (chances[strays] + _STRAY)
+        fitted.fit(design, wrong, weights)
     slopes, offsets = fitted.coef_[0, : len(mean)] / scale, fitted.coef_[0, len(mean) :] * freedom
     return RiskModel(
         coefficients=tuple(slopes.tolist()),
