@@ -15,7 +15,7 @@ from freshgate.lifecycle.standing import faults
 from freshgate.matching.examples import choose_examples, voice_of
 from freshgate.matching.observations import Observation
 from freshgate.pipeline.grounding import Basis, retrieved_basis
-from freshgate.records.answers import Answer, Intent
+from freshgate.records.answers import Answer, Grounding, Intent
 from freshgate.records.requests import Request
 from freshgate.services import Services
 
@@ -47,7 +47,8 @@ async def gather(services: Services, view: View, intent: Intent, request: Reques
         return Gathered(_examples(chosen, replies), [], basis) if basis.passages else None
 
     replies = await _current(services, view, intent, request, members[-_MOST_REPLIES:], recent=True)
-    grounding = next((each.grounding for each in reversed(replies.values())), "none")  # a contract has only one
+    # A contract has only one grounding.
+    grounding: Grounding = next((each.grounding for each in reversed(replies.values())), "none")
     answered = [seen for seen, _ in members if seen.id in replies and replies[seen.id].grounding == grounding]
     if not (chosen := await services.inference.run(choose_examples, answered, matcher.agreement)):
         return None
