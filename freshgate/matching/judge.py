@@ -93,6 +93,9 @@ def _weigh(claim: str, texts: _Texts, verifier: Verifier | None) -> _Finding:
     if verifier is None:
         return "suspect" if new_figures or _denied(claim) != _denied(nearest) else "missing"
     premise = " ".join(sentence for sentence in texts.held if sentence in ranked[:_PREMISE_SENTENCES])
+    spelled = {figure.measure: figure.text for figure in figures(whole) if figure.measure}
+    for figure in figures(claim):  # the verifier doesn't know that 3 weeks are 21 days
+        claim = claim.replace(figure.text, spelled.get(figure.measure, figure.text)) if figure.measure else claim
     (inference,) = verifier.infer([(premise, claim)])
     if inference.entailment >= _ENTAILED and not new_figures:
         return "covered"
