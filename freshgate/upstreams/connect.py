@@ -11,6 +11,7 @@ from freshgate.upstreams.chat_server import ChatServer
 from freshgate.upstreams.forwarding import Forwarded, ForwardedReply
 from freshgate.upstreams.quoting import QuotingGenerator
 from freshgate.upstreams.replicas import Replicas, Server
+from freshgate.upstreams.slot_sharing import SlotSharing
 
 
 class Upstreams:
@@ -55,7 +56,8 @@ def open_generator(settings: UpstreamSettings, secret: bytes) -> Replicas | Quot
 
 def _server(url: str, settings: UpstreamSettings, secret: bytes) -> Server:
     if urlsplit(url).scheme in ("http", "https"):
-        return ChatServer(url, settings, secret)
+        server = ChatServer(url, settings, secret)
+        return SlotSharing(server) if (settings.flavor, settings.routing) == ("llama.cpp", "prefix") else server
     from freshgate.upstreams.triton.server import TritonServer  # gRPC is slow to import
 
     return TritonServer(url, settings, secret)
