@@ -31,7 +31,8 @@ _MOST_ROWS_PER_KEY = 3
 class AudienceIndex:
     """Holds the whole audience in process.
 
-    It is changed in place, but only on the event loop and between awaits, so readers need no lock.
+    It is changed in place, but only on the event loop, so readers need no lock. During a long `advance`, a request that
+    began earlier may see some of the new wordings and not others.
     """
 
     def __init__(self, catalogue: Catalogue, tenant: str, audience_id: str) -> None:
@@ -79,15 +80,19 @@ class AudienceIndex:
         # A writer commits an intent before its wordings, so they are read in the opposite order. If intents were read
         # first, a writer could commit both between the two reads, and a wording would arrive without its intent.
         catalogue, tenant, part = self._catalogue, self._tenant, self._audience_id
-        wordings = await catalogue.wordings.rows(tenant, part=part, after=self._wordings_version, vectors=True)
+        wordings = await catalogue.wordings.pages_with_vectors(tenant, part=part, after=self._wordings_version)
         for intent in await catalogue.intents.rows(tenant, part=part, after=self._intents_version):
             self._intents_version = max(self._intents_version, intent.version)
             self._intents[intent.key] = intent
             self._note_answer(intent)
-        for row in wordings:
-            self._wordings_version = max(self._wordings_version, row.version)
-            self._apply(row)
-            self._note_answer(row)
+        newest = self._wordings_version
+        for page in wordings:
+            for row in page:
+                newest = max(newest, row.version)
+                self._apply(row)
+                self._note_answer(row)
+            await asyncio.sleep(0)  # other requests get a turn
+        self._wordings_version = newest
 
     def _note_answer(self, row: Row[Intent] | Row[Wording]) -> None:
         if row.value and (answer := row.value.answer):

@@ -22,6 +22,9 @@ def test_a_shortlist_finds_the_nearest_after_drops_and_however_much_all_vectors_
     for question, exact in zip(questions, matrix.nearest_to_each(questions, 48), strict=True):
         near = matrix.nearest(question, 48)
         assert near.wordings[0] == exact.wordings[0]
-        assert np.array_equal(near.vectors, vectors[[int(known.key) for known in near.wordings]])
+        assert np.allclose(near.vectors, vectors[[int(known.key) for known in near.wordings]], rtol=0, atol=2e-5)
+        assert np.allclose(near.similarities, near.vectors @ question)
         found += len(set(near.wordings) & set(exact.wordings))
     assert found >= 0.98 * 48 * len(questions)
+    assert [near.wordings[0].key for near in matrix.nearest_to_each(vectors[[1, -1]], 1)] == ["1", str(COUNT - 1)]
+    assert matrix.size_bytes < COUNT * (3 * dimensions + 500)  # less than 32-bit vectors would take

@@ -24,8 +24,8 @@ from freshgate.core.settings import Settings
 FORMAT_VERSION = 1
 CONTROL_TABLE = "control"
 _STAMP = b"freshgate.format"
-_METADATA_BYTES = 128 * 2**20
-"""The cap on LanceDB's cache of table metadata, which trades memory for fewer reads of manifests."""
+_METADATA_BYTES = 16 * 2**20
+"""The cap on LanceDB's cache of table metadata, which every commit adds to. Only the newest entries are read again."""
 # With stable row ids, each row carries the version of the commit that wrote it, even after compaction. That version
 # decides which of a key's rows is the newest.
 _NEW_TABLES = {"new_table_enable_stable_row_ids": "true"}

@@ -10,10 +10,10 @@ from msgspec import Struct
 from freshgate.core.vectors import Vector
 from freshgate.stores.lance.filters import quoted
 
-INDEX_FROM_ROWS = 60_000
+INDEX_FROM_ROWS = 120_000
 """The size at which LanceDB's index takes over.
 
-A search in process is quicker, but this many wordings fill half of the memory that is allowed for all audiences.
+A search in process is quicker, but this many wordings fill most of the memory that is allowed for all audiences.
 """
 _PROBES_PER_ROOT = 4
 """A search probes this many times the square root of the number of partitions, which keeps recall above 0.98."""
