@@ -1,11 +1,11 @@
 """Reads a rollout's plan from a form, in which times are in minutes and shares are percentages."""
 
-import math
 import re
 from typing import Any
 
 from msgspec import Struct
 
+from api.dashboard.forms import number
 from freshgate.core.errors import InvalidInputError
 from freshgate.core.records.classes import DAY
 
@@ -25,22 +25,12 @@ def plan_of(form: PlanForm) -> dict[str, Any]:
         raise InvalidInputError("a plan can have at most 20 steps")
     return {
         "canary_percents": percents,
-        "soak_seconds": _number(form.soak_minutes, "the least minutes at each step", 0, 365 * DAY // 60) * 60,
-        "min_samples": round(_number(form.min_samples, "the samples for each step", 1, 2000)),
-        "confidence": round(_number(form.confidence, "the confidence", 50, 99.9) / 100, 9),
+        "soak_seconds": number(form.soak_minutes, "the least minutes at each step", 0, 365 * DAY // 60) * 60,
+        "min_samples": round(number(form.min_samples, "the samples for each step", 1, 2000)),
+        "confidence": round(number(form.confidence, "the confidence", 50, 99.9) / 100, 9),
         "approval": form.approval,
     }
 
 
 def canary_percent(text: str) -> float:
-    return _number(text, "a canary's percentage", 0.001, 99.999)
-
-
-def _number(text: str, name: str, low: float, high: float) -> float:
-    try:
-        number = float(text.strip().removesuffix("%"))
-    except ValueError:
-        number = math.nan
-    if not low <= number <= high:
-        raise InvalidInputError(f"{name} must be a number from {low:g} to {high:g}, not {text[:40]!r}")
-    return number
+    return number(text, "a canary's percentage", 0.001, 99.999)

@@ -14,7 +14,7 @@ from freshgate.core.records.generation import Usage
 from freshgate.core.records.reports import Report
 from freshgate.core.records.spending import Prices, cost
 
-STALE_CHECKS = ("sources", "expiry", "max_staleness", "policy_version", "prompt_version", "model", "aliases")
+STALE_CHECKS = ("sources", "expiry", "date", "max_staleness", "policy_version", "prompt_version", "model", "aliases")
 """The gate's checks that fail an answer for being out of date, rather than for being closed to this caller."""
 USAGE_COLUMNS = (
     *("prompt_tokens", "reused_tokens", "completion_tokens", "reused_blocks"),
