@@ -1,7 +1,9 @@
 """A gateway in a temporary folder, behind a scripted model that answers from the help desk's articles."""
 
 import asyncio
+import json
 import random
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,10 +20,11 @@ from tests.support.scripted_model import ScriptedModel, prompt_text
 REFUSAL = "I don't know."
 ASIDE = " ... "
 """What stands before it in a question makes a new wording, and has no bearing on the answer."""
+_ASKS_FOR_A_GENERAL_ANSWER = re.compile(r'^Questions that people ask.*\n- (".*")$', re.MULTILINE)
 
 
 class Desk:
-    """Answers a question where the prompt holds its article, in new words each time."""
+    """Answers a question where the prompt holds its article, in new words each time. It gives general answers too."""
 
     def __init__(self, data: Path) -> None:
         self.questions = read_questions(data, 0)
@@ -30,7 +33,9 @@ class Desk:
         self._random = random.Random(0)
 
     def reply(self, body: dict[str, Any]) -> str:
-        passages, _, question = prompt_text(body).rpartition("Question: ")
+        passages, _, question = (prompt := prompt_text(body)).rpartition("Question: ")
+        if general := _ASKS_FOR_A_GENERAL_ANSWER.search(prompt):
+            passages, question = prompt, " ".join(json.loads(general[1]).split())
         article = self.articles.get(self._intents.get(question.rpartition(ASIDE)[2], ""))
         if article is None or article.lead not in passages:
             return REFUSAL
