@@ -10,7 +10,7 @@ import csv
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -120,17 +120,23 @@ def report_traffic(data: Path, seeds: int, encoder: Encoder, verifier: Verifier)
         print(f"  {policy}: served {served}, wrong {wrong}")
 
 
-def fit_weights(verifier: Verifier) -> None:
-    """On those of the project's own pairs that only the verifier can settle."""
-    from sklearn.linear_model import LogisticRegression
-
+def verifier_signals(pairs: Iterable[Pair], verifier: Verifier) -> tuple[list[tuple[float, ...]], list[bool]]:
+    """The signals and the label of each pair that only the verifier can settle."""
     rows, labels = [], []
-    for pair in chain(read_pairs(OWN_PAIRS), *other_languages().values() if verifier.multilingual else ()):
+    for pair in pairs:
         first, second, found = examine(pair.b, pair.a, verifier)
         if first.words != second.words and all(difference.kind == "substitution" for difference in found):
             there, back = verifier.infer([(first.text, second.text), (second.text, first.text)])
             rows.append(signals(there, back, bool(found)))
             labels.append(pair.same)
+    return rows, labels
+
+
+def fit_weights(verifier: Verifier) -> None:
+    from sklearn.linear_model import LogisticRegression
+
+    pairs = chain(read_pairs(OWN_PAIRS), *other_languages().values() if verifier.multilingual else ())
+    rows, labels = verifier_signals(pairs, verifier)
     model = LogisticRegression(C=10).fit(rows, labels)
     print(f"from {len(rows)} pairs: weights {model.coef_[0].round(2).tolist()}, bias {model.intercept_[0]:.2f}")
 

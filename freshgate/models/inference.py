@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import TypeVar, TypeVarTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ class Inference:
         threads = MOST_ROWS if encoder.provider == CUDA else max(2, os.cpu_count() or 1)
         self._threads = ThreadPoolExecutor(threads, "inference")
         self._recent: LRUCache[str, Vector] = LRUCache(4096)
+        self.embed_word = lru_cache(4096)(lambda word: encoder.encode([word])[0])
+        """It blocks, so call it inside `run`."""
 
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)

@@ -16,6 +16,7 @@ from freshgate.serving.exact import ExactLookup
 from freshgate.serving.exchange import Exchange
 from freshgate.serving.gate import Gate
 from freshgate.serving.long_work import LongWork, size_of
+from freshgate.stores.audience_index import AudienceIndex
 
 
 class Candidates(Struct, frozen=True):
@@ -24,7 +25,9 @@ class Candidates(Struct, frozen=True):
     inference: Inference
     long_work: LongWork
 
-    async def best_first(self, exchange: Exchange, match: Match, intent: Intent) -> AsyncGenerator[Answer]:
+    async def best_first(
+        self, exchange: Exchange, match: Match, intent: Intent, index: AudienceIndex
+    ) -> AsyncGenerator[Answer]:
         """Yields the answers that suit the question, in this order:
 
         1. The intent's answer, if a person curated or approved it. A curated intent offers nothing else.
@@ -45,7 +48,7 @@ class Candidates(Struct, frozen=True):
 
         normalised = normalise(match.wording, aliases)
         reply = current if current and not current.is_general and current.normalised_question == normalised else None
-        reply = reply or await self.exact_lookup.reply_to(exchange, normalised)
+        reply = reply or await self.exact_lookup.reply_to(exchange, normalised, index)
         if any(answer and answer.exact_only for answer in (reply, current)):
             return
         unverified = []

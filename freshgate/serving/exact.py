@@ -60,13 +60,15 @@ class ExactLookup(Struct, frozen=True):
             await self._publish(exchange, tokens, answer, intent.id)
             exchange.serve("exact_hit", answer, intent.id)
 
-    async def reply_to(self, exchange: Exchange, normalised: str) -> Answer | None:
+    async def reply_to(self, exchange: Exchange, normalised: str, index: AudienceIndex) -> Answer | None:
         """The model's reply to another wording in the same audience. It has not been through the gate."""
-        tenant, tokens = exchange.view.tenant, exchange.view.tokens
+        tenant, tokens, key = exchange.view.tenant, exchange.view.tokens, wording_key(exchange.audience_id, normalised)
+        if kept := index.kept_reply(key):
+            return kept
         entry = await self.exact_tier.get(tenant, _key(exchange, normalised), tokens) if tokens else None
         if entry and tokens and entry.catalogue is not None and entry.catalogue == tokens.catalogue:
             return entry.answer
-        wording = await self.catalogue.wordings.get(tenant, wording_key(exchange.audience_id, normalised))
+        wording = await self.catalogue.wordings.get(tenant, key)
         return wording.answer if wording else None
 
     async def _publish(self, exchange: Exchange, tokens: Tokens, answer: Answer, intent_id: str) -> None:

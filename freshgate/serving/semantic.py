@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from freshgate.core.matching.calibration import FIRST_FIT
 from freshgate.core.matching.evidence import NEIGHBOURS
 from freshgate.core.matching.observations import ESTABLISHED
-from freshgate.core.matching.verdict import decide, weigh
+from freshgate.core.matching.verdict import Models, decide, weigh
 from freshgate.core.names import PUBLIC
 from freshgate.core.records.answers import Answer, Intent
 from freshgate.core.records.decisions import Match, Withheld
@@ -57,7 +57,7 @@ class SemanticLookup(Struct, frozen=True):
             detail = "nothing in the public cache matches" if exchange.view.tenant == PUBLIC else match.reason
             return None if decision.gate_failure else exchange.missed("no_match", detail)
         if _is_allowed(exchange, match, intent.answer):
-            async with aclosing(self.candidates.best_first(exchange, match, intent)) as suitable:
+            async with aclosing(self.candidates.best_first(exchange, match, intent, index)) as suitable:
                 async for answer in suitable:
                     refreshable = answer is intent.answer
                     if _is_allowed(exchange, match, answer) and await self.gate.passes(
@@ -93,7 +93,8 @@ class SemanticLookup(Struct, frozen=True):
         answers = {name: each.answer.answer_text for name, each in intents.items() if each.answer}
         evidence = replace(evidence, answers=answers)
         terms = view.settings.classes[intent.answer.freshness_class]
-        return await inference.run(decide, exchange.text, evidence, matcher, terms, inference.verifier, random.random())
+        models = Models(inference.verifier, inference.embed_word)
+        return await inference.run(decide, exchange.text, evidence, matcher, terms, models, random.random())
 
     async def answers_without_tools(self, exchange: Exchange, index: AudienceIndex) -> bool:
         """For a request that offers tools: whether the model has reliably answered such questions in text.

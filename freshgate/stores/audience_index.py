@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Iterable, MutableMapping
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from cachetools import LRUCache
 
-from freshgate.core.records.answers import Intent, Wording, text_hash
+from freshgate.core.records.answers import Answer, Intent, Wording, text_hash
 from freshgate.core.vectors import Vector
 from freshgate.stores.catalogue import Catalogue
 from freshgate.stores.lance.log import VERSION, Row, matrix
@@ -18,6 +19,8 @@ from freshgate.stores.neighbours import IndexedWording, Neighbours, WordingMatri
 
 _BYTES_PER_INTENT = 3000
 """An estimate of the memory that an intent and its answer take, for the memory cap."""
+_KEPT_REPLY_BYTES = 8 * 2**20
+"""An audience keeps this much of its wordings' replies in memory, encoded. A semantic hit needs the nearest one's."""
 _CACHED_INTENTS = 10_000
 """How many intents a large audience keeps in memory. The others cost a read from LanceDB when they are needed."""
 _KEY_BYTES = 12
@@ -26,6 +29,7 @@ _SPARE_NEIGHBOURS = 16
 """LanceDB is asked for this many extra neighbours, because rows that were since rewritten or removed are discarded."""
 _MOST_ROWS_PER_KEY = 3
 """Superseded rows take up places in a search result, so a search asks for more rows, but at most this many times."""
+_answers = msgspec.msgpack.Decoder(Answer)
 
 
 class AudienceIndex:
@@ -43,6 +47,7 @@ class AudienceIndex:
         self._intents: MutableMapping[str, Row[Intent]] = {}
         self._said: dict[str, str] = {}
         """By the hash of an answer's text, the key of its wording or else the id of its intent."""
+        self._replies: LRUCache[str, bytes] = LRUCache(_KEPT_REPLY_BYTES, len)
         self._intents_version = 0
         self._wordings_version = 0
 
@@ -51,10 +56,14 @@ class AudienceIndex:
 
     @property
     def size_bytes(self) -> int:
-        return self.mirrored.size_bytes + (len(self._intents) + 1) * _BYTES_PER_INTENT
+        return self.mirrored.size_bytes + int(self._replies.currsize) + (len(self._intents) + 1) * _BYTES_PER_INTENT
 
     async def wording(self, key: str) -> IndexedWording | None:
         return self.mirrored.get(key)
+
+    def kept_reply(self, key: str) -> Answer | None:
+        """The model's reply to a wording, if it is in memory."""
+        return _answers.decode(encoded) if (encoded := self._replies.get(key)) else None
 
     async def nearest(self, question: Vector, count: int) -> Neighbours:
         return self.mirrored.nearest(question, count)
@@ -102,10 +111,12 @@ class AudienceIndex:
                 self._said[answer.text_hash] = row.key  # a wording's key outlasts a regrouping, so it is preferred
 
     def _apply(self, row: Row[Wording]) -> None:
+        self._replies.pop(row.key, None)
         if row.value is None or row.vector is None:
-            self.mirrored.drop(row.key)
-        else:
-            self.mirrored.put(IndexedWording.of(row.key, row.value), row.vector)
+            return self.mirrored.drop(row.key)
+        if row.value.answer and len(encoded := msgspec.msgpack.encode(row.value.answer)) <= _KEPT_REPLY_BYTES:
+            self._replies[row.key] = encoded
+        return self.mirrored.put(IndexedWording.of(row.key, row.value), row.vector)
 
 
 class LargeAudienceIndex(AudienceIndex):

@@ -39,6 +39,8 @@ _SETTLED = 700
 the time, and is refitted often anyway."""
 _MOST_BACKTESTS = 6000
 """Only this many of the newest questions are tested, which bounds the time that a fit takes."""
+_HELD_OUT, _MOST_HELD_OUT = 0.25, 1000
+"""The share of the observations on which a learned metric is tried, and their greatest number."""
 _BLOCK = 250
 """How many questions are scored at once, which bounds the memory that a fit takes."""
 _ON_TOPIC_QUANTILE = 0.1
@@ -90,14 +92,36 @@ def calibrate(observations: Sequence[Observation], traffic: Sequence[Candidate],
     if len(recent) <= NEIGHBOURS:
         return Calibration(matcher, placements)
     numbers = {NO_INTENT: 0}
-    labels = np.array([numbers.setdefault(intent, len(numbers)) for intent in intents])
-    metric = _question_metric(np.stack([seen.vector for seen in recent]), labels)
+    for intent in intents:
+        numbers.setdefault(intent, len(numbers))
+    metric = choose_metric(recent, grouping, numbers)
     backtests = run_backtests(recent, grouping, numbers, metric)
     audits = Audits(len(backtests.recent_audits), int(backtests.wrong[backtests.recent_audits].sum()))
     new_topics = drift.has_new_topics([grouping.intent_of(seen) for seen in fair_share(recent) if not seen.synthetic])
     risk = fit_risk(backtests, traffic, drift.EXCESS if new_topics else 1)
     fitted = msgspec.structs.replace(matcher, metric=metric, audits=audits, risk=risk, has_new_topics=new_topics)
     return Calibration(fitted, placements)
+
+
+def choose_metric(observations: Sequence[Observation], grouping: Grouping, numbers: Mapping[str, int]) -> Metric:
+    """A metric learned from the wordings, if it beats the encoder's own on the newest questions, which are held out.
+
+    The contest is held again at every fit, so an audience goes back to the encoder's own as soon as that wins.
+    """
+    vectors = np.stack([seen.vector for seen in observations])
+    labels = np.array([numbers[grouping.intent_of(seen)] for seen in observations])
+    first = max(NEIGHBOURS, len(labels) - min(round(_HELD_OUT * len(labels)), _MOST_HELD_OUT))
+    held = np.array([row for row in range(first, len(labels)) if not observations[row].synthetic], np.intp)
+
+    def error_rate(metric: Metric) -> float:
+        """The share of wrong matches among those that a cut on the margin would serve, averaged over all cuts."""
+        features, winners = _ask(held, observations, grouping, numbers, metric)
+        wrong = (labels[winners] != labels[held])[np.argsort(-features[:, FEATURES.index("margin")])]
+        return float(np.mean(np.cumsum(wrong) / np.arange(1, len(wrong) + 1)))
+
+    if len(held) and error_rate(_question_metric(vectors[:first], labels[:first])) < error_rate(Metric()):
+        return _question_metric(vectors, labels)
+    return Metric()
 
 
 def _question_metric(vectors: Vector, labels: Indices) -> Metric:

@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence, Set
+from functools import cache
 from typing import Generic, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from freshgate.core.matching.matcher import Matcher
 from freshgate.core.matching.observations import Encode, Observation, known_terms, profile_answer
 from freshgate.core.matching.risk import Candidate
 from freshgate.core.matching.suitability import suits, suits_on_verifying
-from freshgate.core.matching.verdict import candidate_of, decide, weigh
+from freshgate.core.matching.verdict import Models, candidate_of, decide, weigh
 from freshgate.core.matching.verifier import Verifier
 from freshgate.core.paging import pages
 from freshgate.core.records.classes import ClassTerms
@@ -87,6 +88,7 @@ class InMemoryCache(Generic[R]):
         self._written_for: dict[str, R] = {}
         """For each intent, the request whose passages its general answer rests on."""
         self._model, self._encode, self._verifier, self._terms = model, encode, verifier, terms
+        self._models = Models(verifier, cache(lambda word: encode([word])[0]))
         self._gate = gate
         self._random = random.Random(seed)
         self._answered: dict[str, str] = {}
@@ -160,7 +162,7 @@ class InMemoryCache(Generic[R]):
             return None
         answers = {each.intent_id: self._answered.get(each.wording, "") for each in evidence.closest}
         evidence = replace(evidence, answers=answers)
-        return decide(request.question, evidence, self.matcher, self._terms, self._verifier, self._random.random())
+        return decide(request.question, evidence, self.matcher, self._terms, self._models, self._random.random())
 
     def _outcome(self, request: R, match: Match | None) -> Replayed[R]:
         if match and (candidate := candidate_of(match)):

@@ -1,7 +1,7 @@
 """Decides which intent a question belongs to, and whether that is certain enough to serve the intent's answer."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import msgspec
@@ -19,6 +19,7 @@ from freshgate.core.matching.phrasing import read_phrasing
 from freshgate.core.matching.risk import Candidate, audit_chance
 from freshgate.core.matching.suitability import particulars
 from freshgate.core.matching.verifier import Verifier
+from freshgate.core.matching.vocabulary import pull
 from freshgate.core.records.classes import ClassTerms
 from freshgate.core.records.decisions import Match
 from freshgate.core.vectors import Vector
@@ -47,6 +48,13 @@ class Neighbour(Protocol):
     def caller(self) -> str: ...
 
 
+class Models(Struct, frozen=True):
+    """What a decision may have to run."""
+
+    verifier: Verifier
+    embed_word: Callable[[str], Vector]
+
+
 class Contender(Struct, frozen=True):
     """An intent among the question's neighbours, with its nearest wording."""
 
@@ -72,6 +80,10 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """Whether the best intent's nearest wording is one whose reply draws on another intent too."""
     established: bool
     """Whether the best intent has enough wordings nearby. Those of a single other caller are never enough."""
+    vector: Vector
+    """The question's."""
+    usual: Vector
+    """The mean vector of the best intent's nearest few wordings."""
     features: tuple[float, ...]
     risk: float | None
 
@@ -124,20 +136,22 @@ def weigh(
         related=matcher.related.get(best.intent_id, frozenset()),
         doubtful=neighbours[places[best.intent_id][0]].key in matcher.doubtful,
         established=support >= ESTABLISHED,
+        vector=vector,
+        usual=vectors[places[best.intent_id][:ESTABLISHED]].mean(axis=0),
         features=candidate.features,
         risk=float(matcher.risk.risks([candidate])[0]) if matcher.risk else None,
     )
 
 
 def decide(
-    question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerms, verifier: Verifier, draw: float
+    question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerms, models: Models, draw: float
 ) -> Match:
-    """Accepts or rejects the best intent, and blocks while the verifier runs.
+    """Accepts or rejects the best intent, and blocks while the models run.
 
     `terms` are those of the answer's class. `draw` is a uniform random number in [0, 1) that selects hits for audit.
     """
     best = evidence.best
-    verdict = _judge(question, evidence, matcher, terms, verifier)
+    verdict = _judge(question, evidence, matcher, terms, models)
     chance = audit_chance(evidence.risk) if verdict.accepted and matcher.version else 0
     shown: dict[str, Any] = {
         "basis": verdict.basis,
@@ -170,8 +184,8 @@ def candidate_of(match: Match) -> Candidate | None:
     return Candidate(match.intent_id, tuple(features.values())) if tuple(features) == FEATURES else None
 
 
-def _judge(question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerms, verifier: Verifier) -> _Verdict:
-    best, budget = evidence.best, terms.error_budget
+def _judge(question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerms, models: Models) -> _Verdict:
+    best, budget, verifier = evidence.best, terms.error_budget, models.verifier
     if not budget:
         return _Verdict(False, "this class has no error budget", "settings")
     if best.similarity < (floor := max(terms.min_similarity, MIN_SIMILARITY)):
@@ -194,7 +208,12 @@ def _judge(question: str, evidence: Evidence, matcher: Matcher, terms: ClassTerm
     if evidence.risk > estimate.cut:
         return _Verdict(False, f"the risk of {evidence.risk:.2%} is above the cut of {estimate.cut:.2%}")
     within = f"the risk of {evidence.risk:.2%} is within the cut of {estimate.cut:.2%}"
-    departures = matcher.vocabulary.departures(question, best.intent_id, evidence.wordings)
+    departures = matcher.vocabulary.departures(
+        question,
+        best.intent_id,
+        evidence.wordings,
+        lambda word: pull(models.embed_word(word), evidence.vector, evidence.usual),
+    )
     if departures.major:
         verdict = _verify(question, evidence, terms, verifier)
         return msgspec.structs.replace(verdict, reason=f"{departures.major[0]}, and {verdict.reason}")

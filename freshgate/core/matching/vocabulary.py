@@ -5,20 +5,23 @@ by a word, figure or negation that none of the intent's wordings has, or by lack
 
 A question is compared by its marks: the stem of each content word ("refund"), with a prefix if it is denied ("not
 refund"), and the kind of answer that is asked for ("asking when"). So only a plain stem has no space in it.
+
+Most new words are harmless, as "reason" is in "What is the reason for the fee?". The encoder tells them from those that
+change the subject, such as "mortgage": a word that matters pulls the question's vector towards its own.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from msgspec import Struct, field
 
 from freshgate.core.matching.exact_checks import differences
 from freshgate.core.matching.observations import DENIED, Observation
-from freshgate.core.matching.phrasing import Phrasing, read_phrasing
+from freshgate.core.matching.phrasing import read_phrasing
 from freshgate.core.text import english
-from freshgate.core.text.english import carries_content
 from freshgate.core.text.prose import stem
+from freshgate.core.vectors import Vector
 
 _EVERYDAY_INTENTS = 3
 """A word that this many intents use is an everyday word, which doesn't single out a topic."""
@@ -28,10 +31,10 @@ _FREE_FIGURES = 3
 """An intent that was asked with this many different figures has an answer that doesn't depend on the figure."""
 _FEW_WORDS = 1
 """Two questions are nearly the same if they differ in at most this many terms."""
+_STRONG_PULL, _WEAK_PULL = 0.16, 0.1
+"""A new word matters from the first of these pulls. Where it is only added to a known wording, it matters from the
+second. Lower values refuse more look-alikes, and more rewordings too."""
 _ASKS = "asking "
-_OPENS_NOUN_PHRASE = (
-    english.ARTICLES | english.PREPOSITIONS | english.CLAUSE_OPENERS | {"my", "our", "your", "without"}
-) - {"to"}
 
 
 class Departures(Struct, frozen=True):
@@ -58,18 +61,26 @@ class Vocabulary(Struct, frozen=True):
     everyday: frozenset[str] = frozenset()
     """Words that the audience uses in asking for many different things."""
 
-    def departures(self, question: str, intent: str, wordings: Sequence[str]) -> Departures:
-        """`wordings` are the intent's wordings that are nearest to the question, nearest first."""
+    def departures(
+        self, question: str, intent: str, wordings: Sequence[str], pull_of: Callable[[str], float]
+    ) -> Departures:
+        """`wordings` are the intent's wordings that are nearest to the question, nearest first.
+
+        `pull_of` gives the `pull` of one of the question's words.
+        """
         usage = self.by_intent.get(intent) or _usage(wordings)
         phrasing = read_phrasing(question)
         new = (_marks(question) - usage.marks).difference(*map(_marks, wordings))
         figures = {figure.value for figure in phrasing.figures}
         exact = {stem(name.lower()) for name in phrasing.names} | (set() if usage.any_figure else figures)
-        answered = usage.answered.intersection(phrasing.stems)
-        narrowing = exact | (_in_noun_phrases(phrasing) - figures - self.everyday - answered)
+        familiar = self.everyday.intersection(phrasing.stems) | usage.answered.intersection(phrasing.stems)
+        words = dict(zip(phrasing.stems, phrasing.words, strict=True))
+        pulls = {root: pull_of(words[root]) for root in words.keys() & {mark.removeprefix(DENIED) for mark in new}}
+        strong = {root for root, each in pulls.items() if each >= _STRONG_PULL}
+        narrowing = exact | (strong - figures - familiar)
         major = {mark for mark in new if mark in narrowing or mark.removeprefix(DENIED) in narrowing - usage.marks}
         # Where an intent has only ever been asked in one set of words, no addition is known to be harmless.
-        uncommon = {mark for mark in new - self.everyday - answered if " " not in mark}
+        uncommon = {mark for mark in new - familiar if pulls.get(mark, 0) >= _WEAK_PULL}
         unusual = new if usage.essential == usage.marks else uncommon
         # Between looser rewordings, a denial or a change of order is mostly a turn of phrase.
         nearly_the_same = len(phrasing.terms ^ read_phrasing(wordings[0]).terms) <= _FEW_WORDS
@@ -83,10 +94,19 @@ class Vocabulary(Struct, frozen=True):
                 *(str(each) for each in found if kinds.get(each.kind)),
             ),
             minor=(
-                *(f"new word “{mark}”" for mark in sorted(new - major)),
+                *(f"new word “{mark}”" for mark in sorted(new - major) if mark in strong or " " in mark),
                 *(str(each) for each in found if each.kind in ("order", "negation")),
             ),
         )
+
+
+def pull(word: Vector, question: Vector, usual: Vector) -> float:
+    """How far a question has moved towards one of its words, from the `usual` vector of the intent's wordings.
+
+    It is 0 if the question is no closer to the word than those wordings are, and 1 if it is nothing but that word.
+    Being a share, it doesn't depend on the range of an encoder's cosines.
+    """
+    return float(word @ (question - usual) / max(1 - word @ usual, 1e-3))
 
 
 def fit_vocabulary(wordings: Iterable[tuple[str, Observation]], related: Mapping[str, Collection[str]]) -> Vocabulary:
@@ -120,14 +140,3 @@ def _marks(question: str) -> frozenset[str]:
     roots = dict(zip(phrasing.words, phrasing.stems, strict=True))
     marks = {DENIED * denied + roots[word] for word, denied in english.with_denials(phrasing.words)}
     return frozenset(marks | {_ASKS + kind for kind in phrasing.asks})
-
-
-def _in_noun_phrases(phrasing: Phrasing) -> set[str]:
-    """The stems that name or narrow a thing, as in "my joint account" or "for students". Verbs and asides don't."""
-    terms, inside = set(), False
-    for word, root in zip(phrasing.words, phrasing.stems, strict=True):
-        if not carries_content(word):
-            inside = word in _OPENS_NOUN_PHRASE
-        elif inside:
-            terms.add(root)
-    return terms
