@@ -15,7 +15,7 @@ from freshgate.cli.stack.http import answers_ok
 from freshgate.cli.stack.process import free_port
 from tests.support.gateway import eventually
 
-QUESTIONS, CONNECTIONS, ROUNDS, SECONDS = 300, 32, 5, 3
+QUESTIONS, CONNECTIONS, ROUNDS, SECONDS = 300, 32, 15, 3
 
 
 async def measure(rig: Rig) -> None:

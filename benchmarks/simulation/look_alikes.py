@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from benchmarks.simulation.helpdesk import Question, read_questions
 from benchmarks.simulation.runs import Bench, Table
 from freshgate.core.matching.pairwise import compare
-from freshgate.core.matching.replay import InMemoryCache
 from freshgate.core.text.english import carries_content
 
 _PER_KIND = 100
@@ -26,6 +25,8 @@ _QUALIFIERS = (
     "under the legacy contract",
 )
 _PRODUCTS = ("mortgage", "voucher", "pension", "insurance", "overdraft", "router", "subscription", "loan")
+_ACTIONS = ("sell", "share", "print", "hide", "rename", "lend", "export", "schedule")
+_ACTION = re.compile(r"(?<=\bI )(?:activate|change|get|open|verify|use|exchange|order|cancel|make)\b")
 _FRAMES = (
     "{}",
     "Hi, {}",
@@ -43,8 +44,10 @@ _AUXILIARY = re.compile(r"(?<= )(?:is|was|has|have|am|are|will)(?= (?:\w+(?:ed|i
 def report(bench: Bench, seed: int) -> Table:
     helpdesk = bench.helpdesk("chat", seed)
     cache = bench.cache(helpdesk, seed)
-    cache.run(read_questions(bench.folder, seed)[:7000])
-    trials = list(_altered(cache, random.Random(seed)))
+    questions, chance = read_questions(bench.folder, seed), random.Random(seed)
+    cache.run(questions[:7000])
+    trials = list(_altered(list(cache.requests.values()), chance))
+    trials += [(f"new wording, {kind}", *rest) for kind, *rest in _altered(questions[7000:], chance)]
     rows = [json.loads(line) for line in (bench.folder / "pairs.jsonl").read_text(encoding="utf-8").splitlines()]
     rows = [row for row in rows if not row["same"]]
     helpdesk.scripted = {row["a"]: row["answer_a"] for row in rows}
@@ -65,18 +68,19 @@ def report(bench: Bench, seed: int) -> Table:
     )
 
 
-def _altered(cache: InMemoryCache[Question], chance: random.Random) -> Iterator[tuple[str, Question, str]]:
-    """Short stored wordings, each changed in one way that is taken to change its answer."""
-    stored = [request for request in cache.requests.values() if request.intent and len(request.question.split()) < 14]
-    chance.shuffle(stored)
-    subjects = _subjects(stored)
+def _altered(wordings: Sequence[Question], chance: random.Random) -> Iterator[tuple[str, Question, str]]:
+    """Short wordings, each changed in one way that is taken to change its answer."""
+    short = [each for each in wordings if each.intent and len(each.question.split()) < 14]
+    chance.shuffle(short)
+    subjects = _subjects(short)
     changes = {
         "added qualifier": lambda each: f"{each.question.rstrip('.?! ')} {chance.choice(_QUALIFIERS)}?",
         "other product": lambda each: re.sub(rf"\b{subjects[each.intent]}\b", chance.choice(_PRODUCTS), each.question),
+        "other action": lambda each: _ACTION.sub(chance.choice(_ACTIONS), each.question, 1),
         "negation": lambda each: _negated(each.question),
     }
     for kind, change in changes.items():
-        changed = ((kind, each, text) for each in stored if (text := change(each)) != each.question)
+        changed = ((kind, each, text) for each in short if (text := change(each)) != each.question)
         yield from (trial for trial, _ in zip(changed, range(_PER_KIND), strict=False))
 
 

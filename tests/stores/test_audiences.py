@@ -13,6 +13,7 @@ from freshgate.stores.audiences import Audiences
 from freshgate.stores.catalogue import Catalogue
 from freshgate.stores.lance.log import Log, Row
 from freshgate.stores.lance.vector_index import Searcher, ensure_vector_index, unindexed_rows
+from tests.core.rules.made import ANSWER
 
 COUNT, DIMENSIONS = 600, 32
 VECTORS = np.random.default_rng(0).normal(size=(COUNT + 1, DIMENSIONS)).astype(np.float32)
@@ -92,6 +93,17 @@ async def test_added_moved_and_removed_wordings_show(shelf, components, then):
     index = await shelf.index()
     assert await index.wording(shelf.wording(4).key) is None
     assert (await index.intent("first")).pinned
+
+
+async def test_a_wordings_reply_is_kept_in_memory_only_while_the_record_has_it(shelf):
+    replied = [
+        replace(shelf.wording(7), answer=replace(ANSWER, answer_text=text)) for text in ("Five days.", "Nine days.")
+    ]
+    for wording in (*replied, shelf.wording(7), replied[0]):
+        await shelf.catalogue.write(shelf.tenant, wordings=[(wording, VECTORS[7])])
+        assert (await shelf.index()).kept_reply(wording.key) == wording.answer
+    await shelf.catalogue.remove(shelf.tenant, wordings=replied[:1])
+    assert (await shelf.index()).kept_reply(replied[0].key) is None
 
 
 async def test_a_bulk_import_that_is_indexed_is_not_read_into_memory(shelf):

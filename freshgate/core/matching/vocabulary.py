@@ -96,6 +96,7 @@ class Vocabulary(Struct, frozen=True):
             minor=(
                 *(f"new word “{mark}”" for mark in sorted(new - major) if mark in strong or " " in mark),
                 *(str(each) for each in found if each.kind in ("order", "negation")),
+                *(["only one question has a negation"] if _denies(question) != _denies(wordings[0]) else []),
             ),
         )
 
@@ -125,6 +126,10 @@ def fit_vocabulary(wordings: Iterable[tuple[str, Observation]], related: Mapping
         terms = frozenset(answered[intent].union(*(answered[other] for other in others)))
         by_intent[intent] = IntentWords(marks, usage.essential, usage.any_figure, terms)
     return Vocabulary(by_intent, frozenset(mark for mark, intents in spread.items() if intents >= _EVERYDAY_INTENTS))
+
+
+def _denies(question: str) -> bool:
+    return any(mark.startswith(DENIED) for mark in _marks(question))
 
 
 def _usage(questions: Sequence[str]) -> IntentWords:

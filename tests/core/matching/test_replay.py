@@ -6,6 +6,7 @@ import pytest
 from freshgate.core.matching import calibration, drift
 from freshgate.core.matching.matcher import Matcher
 from freshgate.core.matching.replay import InMemoryCache
+from freshgate.core.matching.vocabulary import Vocabulary
 from freshgate.core.records.classes import ClassTerms
 from tests.support.library_desk import Asked, Desk
 
@@ -51,6 +52,7 @@ def test_unseen_wordings_of_known_intents_are_served_rightly_on_evidence(taught)
         "How do I renew a book for a prisoner?",
         "How do I renew a book when I am hospitalised?",
         "How do I renew 40 books?",
+        "How do I translate a book?",
         "How do I disconnect from the wifi?",
         "How do I park my car in Lisbon?",
         "What is the capital of Peru?",
@@ -58,6 +60,18 @@ def test_unseen_wordings_of_known_intents_are_served_rightly_on_evidence(taught)
 )
 def test_a_look_alike_of_a_popular_intent_is_refused(taught, question):
     assert served(taught, question) is None
+
+
+@pytest.mark.parametrize("question", ["What is the procedure to renew a book?", "How do I renew a book anyway?"])
+def test_a_new_word_that_hardly_moves_the_question_is_served_without_the_verifier(taught, question):
+    (match,) = taught.peek([Asked(question, "", "")])
+    assert (served(taught, question), match.evidence["entailment"]) == ("renew", None)
+
+
+def test_a_rewording_that_drops_the_negation_of_its_nearest_wording_goes_to_the_verifier():
+    known = ["My card is not working", "The card stopped working today", "Why is my card working so badly?"]
+    departures = Vocabulary().departures("Why is my card working today?", "broken", known, lambda word: 0)
+    assert (departures.major, departures.minor[-1]) == ((), "only one question has a negation")
 
 
 def test_a_match_shows_its_rivals_and_the_estimated_error(taught):
