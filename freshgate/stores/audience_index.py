@@ -1,7 +1,7 @@
 """The in-process index of one audience's intents and wordings, which lookups search."""
 
 import asyncio
-from collections.abc import Iterable, MutableMapping
+from collections.abc import AsyncIterator, Iterable, MutableMapping
 from typing import Any
 
 import msgspec
@@ -84,23 +84,25 @@ class AudienceIndex:
         """The intents with these ids, by id. Ids that don't exist are left out."""
         return {row.key: row.value for row in map(self._intents.get, ids) if row and row.value}
 
-    async def advance(self) -> None:
-        """Reads what was committed since the last call."""
+    async def advance(self, *, in_pages: bool = False) -> None:
+        """Reads what was committed since the last call. Reading `in_pages` bounds memory, and takes more queries."""
         # A writer commits an intent before its wordings, so they are read in the opposite order. If intents were read
         # first, a writer could commit both between the two reads, and a wording would arrive without its intent.
         catalogue, tenant, part = self._catalogue, self._tenant, self._audience_id
-        wordings = await catalogue.wordings.pages_with_vectors(tenant, part=part, after=self._wordings_version)
+        newest = self._wordings_version
+        if in_pages:
+            wordings = await catalogue.wordings.pages_with_vectors(tenant, part=part, after=newest)
+        else:
+            wordings = _one_page(await catalogue.wordings.rows(tenant, part=part, after=newest, vectors=True))
         for intent in await catalogue.intents.rows(tenant, part=part, after=self._intents_version):
             self._intents_version = max(self._intents_version, intent.version)
             self._intents[intent.key] = intent
             self._note_answer(intent)
-        newest = self._wordings_version
-        for page in wordings:
+        async for page in wordings:
             for row in page:
                 newest = max(newest, row.version)
                 self._apply(row)
                 self._note_answer(row)
-            await asyncio.sleep(0)  # other requests get a turn
         self._wordings_version = newest
 
     def _note_answer(self, row: Row[Intent] | Row[Wording]) -> None:
@@ -195,6 +197,10 @@ class LargeAudienceIndex(AudienceIndex):
         short = key[:_KEY_BYTES].encode()
         place = self._older.searchsorted(short)
         return key not in self._rewritten and bool(place < len(self._older) and self._older[place] == short)
+
+
+async def _one_page(rows: list[Row[Wording]]) -> AsyncIterator[list[Row[Wording]]]:
+    yield rows
 
 
 def _live_keys(heads: Any, up_to_version: int) -> Any:

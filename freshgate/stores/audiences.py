@@ -16,6 +16,8 @@ IDLE_SECONDS = 86_400
 
 `Maintain` deletes old tombstones, so an incremental read could miss a removal.
 """
+_ROWS_READ_WHOLE = 5000
+"""If the table has more new rows than this, they are read in pages. Reading takes about 5 KB a row."""
 
 
 class _Loader:
@@ -39,7 +41,8 @@ class _Loader:
         if afresh or grown:
             large = await self._large() if rows >= self._large_from else None
             index = large or (AudienceIndex(*self._place) if afresh else index)
-        await index.advance()
+        unread = rows if afresh else rows - self._table_rows
+        await index.advance(in_pages=unread > _ROWS_READ_WHOLE)
         if afresh or grown:
             # The size is checked again after the audience has grown by a fifth of the threshold.
             self._review_at = len(index.mirrored) + self._large_from // 5 + 1

@@ -47,8 +47,11 @@ class Shelf:
         return [(known.text, known.intent_id) for known in found.wordings]
 
 
-@pytest.fixture(params=["mirrored", "indexed"])
-async def shelf(request, components, database, tenant):
+@pytest.fixture(params=["mirrored", "mirrored in pages", "indexed"])
+async def shelf(request, components, database, tenant, monkeypatch):
+    if request.param == "mirrored in pages":
+        monkeypatch.setattr("freshgate.stores.audiences._ROWS_READ_WHOLE", -1)
+        monkeypatch.setattr("freshgate.stores.lance.log._KEYS_PER_QUERY", 250)
     intents, wordings = await Log.open(database, "intents"), await Log.open(database, "wordings", DIMENSIONS)
     catalogue = Catalogue(intents, wordings, components.locks, components.tokens)
     shelf = Shelf(components, catalogue, tenant.name)

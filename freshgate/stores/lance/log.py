@@ -7,7 +7,7 @@ deletes the other rows.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -35,8 +35,6 @@ _KEYS_PER_QUERY = 1000
 """Bounds the length of the SQL filter that lists the keys."""
 _ROWS_ON_THE_LOOP = 5000
 """From this many rows, heads are picked out in a thread, so as not to block the event loop."""
-_ROWS_PER_PAGE = 500
-"""Decoding this many rows takes a few milliseconds, and a few megabytes."""
 _COLUMNS = {
     **dict.fromkeys(["tenant", "kind", "key", "part"], pa.string()),
     "tags": pa.list_(pa.string()),
@@ -204,14 +202,19 @@ class Collection(Generic[T]):
 
         A `tenant` of None means all tenants.
         """
-        where, filters = self.where(tenant, part, after), [""]
-        if keys is not None:
-            filters = [f" AND {one_of('key', page)}" for page in pages(keys, _KEYS_PER_QUERY)]
-        return [row for each in filters for page in await self._read(tenant, where + each, vectors) for row in page]
+        where = self.where(tenant, part) + (f" AND {VERSION} > {after}" if after else "")
+        if keys is None:
+            return await self._read(tenant, where, vectors)
+        filters = (f"{where} AND {one_of('key', page)}" for page in pages(keys, _KEYS_PER_QUERY))
+        return [row for each in filters for row in await self._read(tenant, each, vectors)]
 
-    async def pages_with_vectors(self, tenant: str, *, part: str, after: int) -> Iterator[list[Row[T]]]:
-        """Like `rows`, for very many. They are read now, and decoded a page at a time."""
-        return await self._read(tenant, self.where(tenant, part, after), with_vectors=True)
+    async def pages_with_vectors(self, tenant: str, *, part: str, after: int) -> AsyncIterator[list[Row[T]]]:
+        """Like `rows`, in bounded memory. The heads are listed now, and each page is read when it is asked for."""
+        where = f"{self.where(tenant, part)} AND {VERSION} > {after}"
+        listed = await self.log.heads(where, [], tenants=[tenant])
+        where += f" AND {VERSION} <= {listed[VERSION].to_numpy().max(initial=0)}"
+        filters = (f"{where} AND {one_of('key', page)}" for page in pages(listed["key"].to_pylist(), _KEYS_PER_QUERY))
+        return (await self._read(tenant, each, with_vectors=True) for each in filters)
 
     async def of_keys(self, tenant: str, keys: Sequence[str]) -> list[T]:
         return [row.value for row in await self.rows(tenant, keys=keys) if row.value is not None]
@@ -263,21 +266,17 @@ class Collection(Generic[T]):
         where = f"{self.where(tenant)} AND array_has_any(tags, [{listed}])" if tags else "false"
         return sorted(set((await self.log.select(where, ["key"], patient=True))["key"].to_pylist()))
 
-    def where(self, tenant: str | None, part: str | None = None, after: int = 0) -> str:
+    def where(self, tenant: str | None, part: str | None = None) -> str:
         wanted = {"kind": self.kind, "tenant": tenant, "part": part}
-        equal = " AND ".join(f"`{column}` = {quoted(value)}" for column, value in wanted.items() if value is not None)
-        return f"{equal} AND {VERSION} > {after}" if after else equal
+        return " AND ".join(f"`{column}` = {quoted(value)}" for column, value in wanted.items() if value is not None)
 
     def decode(self, body: bytes) -> T:
         return self._decoder.decode(body)
 
-    async def _read(self, tenant: str | None, where: str, with_vectors: bool) -> Iterator[list[Row[T]]]:
+    async def _read(self, tenant: str | None, where: str, with_vectors: bool) -> list[Row[T]]:
         wanted = ["part", "tags", "body", *(["vector"] if with_vectors else [])]
         found = await self.log.heads(where, wanted, tenants=[] if tenant is None else [tenant])
-        return (self._decoded(found.slice(start, _ROWS_PER_PAGE)) for start in range(0, len(found), _ROWS_PER_PAGE))
-
-    def _decoded(self, found: Any) -> list[Row[T]]:
-        vectors = matrix(found["vector"]) if "vector" in found.column_names else [None] * found.num_rows
+        vectors = matrix(found["vector"]) if with_vectors else [None] * found.num_rows
         columns = (found[name].to_pylist() for name in ("key", "body", "part", "tags", "rank", VERSION))
         return [
             Row(key, None if body is None else self.decode(body), part, tags, rank, vector, version)
