@@ -20,6 +20,7 @@ from freshgate.core.matching.exact_checks import differences
 from freshgate.core.matching.observations import DENIED, Observation
 from freshgate.core.matching.phrasing import read_phrasing
 from freshgate.core.text import english
+from freshgate.core.text.languages import looks_english
 from freshgate.core.text.prose import stem
 from freshgate.core.vectors import Vector
 
@@ -79,6 +80,8 @@ class Vocabulary(Struct, frozen=True):
         strong = {root for root, each in pulls.items() if each >= _STRONG_PULL}
         narrowing = exact | (strong - figures - familiar)
         major = {mark for mark in new if mark in narrowing or mark.removeprefix(DENIED) in narrowing - usage.marks}
+        # In another language, a word with little pull may be a negation that no rule knows.
+        notable = {mark for mark in new if mark in strong or " " in mark} if looks_english(question) else new
         # Where an intent has only ever been asked in one set of words, no addition is known to be harmless.
         uncommon = {mark for mark in new - familiar if pulls.get(mark, 0) >= _WEAK_PULL}
         unusual = new if usage.essential == usage.marks else uncommon
@@ -94,7 +97,7 @@ class Vocabulary(Struct, frozen=True):
                 *(str(each) for each in found if kinds.get(each.kind)),
             ),
             minor=(
-                *(f"new word “{mark}”" for mark in sorted(new - major) if mark in strong or " " in mark),
+                *(f"new word “{mark}”" for mark in sorted(notable - major)),
                 *(str(each) for each in found if each.kind in ("order", "negation")),
                 *(["only one question has a negation"] if _denies(question) != _denies(wordings[0]) else []),
             ),

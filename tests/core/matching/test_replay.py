@@ -74,6 +74,12 @@ def test_a_rewording_that_drops_the_negation_of_its_nearest_wording_goes_to_the_
     assert (departures.major, departures.minor[-1]) == ((), "only one question has a negation")
 
 
+def test_in_another_language_any_new_word_goes_to_the_verifier():
+    known = ["Apakah kartu saya sudah dikirim?", "Kapan kartu saya dikirim?", "Apakah kiriman kartu sudah sampai?"]
+    departures = Vocabulary().departures("Apakah kartu saya tidak dikirim?", "delivery", known, lambda word: 0)
+    assert departures.minor == ("new word “tidak”",)
+
+
 def test_a_match_shows_its_rivals_and_the_estimated_error(taught):
     (match,) = taught.peek([Asked("How do I pay a late fee?", "fine")])
     evidence = match.evidence
