@@ -67,16 +67,12 @@ def authenticator_of(request: Http) -> Authenticator:
     return authenticator
 
 
-def header_values(request: Http, name: bytes) -> list[str]:
-    """Takes the name in lower case. It spares an exact hit the 5% of its time that `request.headers` would take."""
-    return [value.decode("latin-1") for each, value in request.scope["headers"] if each == name]
-
-
 def bearer(request: Http) -> str:
     """The request's key. Anthropic's clients send it as `x-api-key`, and Azure's as `api-key`."""
-    scheme, _, secret = next(iter(header_values(request, b"authorization")), "").partition(" ")
+    headers = request.headers
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
-        secret = request.headers.get("x-api-key") or request.headers.get("api-key") or ""
+        secret = headers.get("x-api-key") or headers.get("api-key") or ""
     if not secret.strip():
         raise UnauthenticatedError("send a key as `Authorization: Bearer KEY`, or in the header `x-api-key`")
     return secret.strip()
@@ -94,7 +90,7 @@ async def asker(request: Http, tenant: str | None, *, create: bool = True) -> Ac
     """
     access = await any_key(request)
     if tenant is None:
-        tenant = next(iter(header_values(request, b"x-freshgate-tenant")), None)
+        tenant = request.headers.get("x-freshgate-tenant")
     if tenant is not None:
         checked_tenant(tenant)
     if access is None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from api.access import Access, Http, header_values
+from api.access import Access, Http
 from freshgate.core.errors import InvalidInputError
 from freshgate.core.names import Labels, checked_locale
 from freshgate.core.records.answers import Audience
@@ -44,8 +44,9 @@ class Asking(Struct, kw_only=True, forbid_unknown_fields=True):
     def policy(self, request: Http) -> CachePolicy:
         """Returns the body's cache policy, tightened by the Cache-Control header. The header never loosens it."""
         policy = self.cache_policy
-        if not (header := ",".join(header_values(request, b"cache-control")).lower()):
+        if "cache-control" not in request.headers:
             return policy
+        header = ",".join(request.headers.getall("cache-control")).lower()
         directives = dict(re.findall(r'([\w-]+)(?:\s*=\s*"?([^,"\s]*))?', header))
         limits = [] if policy.max_staleness_seconds is None else [policy.max_staleness_seconds]
         if (max_age := directives.get("max-age")) is not None:
