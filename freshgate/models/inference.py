@@ -32,7 +32,7 @@ class Inference:
         self._threads = ThreadPoolExecutor(threads, "inference")
         self._recent: LRUCache[str, Vector] = LRUCache(4096)
         self.embed_word = lru_cache(4096)(lambda word: encoder.encode([word])[0])
-        """It blocks, so call it inside `run`."""
+        """Embeds one word, and remembers recent ones. It blocks, so call it only from a function given to `run`."""
 
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)

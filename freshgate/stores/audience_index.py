@@ -20,7 +20,7 @@ from freshgate.stores.neighbours import IndexedWording, Neighbours, WordingMatri
 _BYTES_PER_INTENT = 3000
 """An estimate of the memory that an intent and its answer take, for the memory cap."""
 _KEPT_REPLY_BYTES = 8 * 2**20
-"""An audience keeps this much of its wordings' replies in memory, encoded. A semantic hit needs the nearest one's."""
+"""The cap on an audience's replies in memory. Each semantic hit reads the reply to the nearest wording."""
 _CACHED_INTENTS = 10_000
 """How many intents a large audience keeps in memory. The others cost a read from LanceDB when they are needed."""
 _KEY_BYTES = 12
@@ -115,10 +115,11 @@ class AudienceIndex:
     def _apply(self, row: Row[Wording]) -> None:
         self._replies.pop(row.key, None)
         if row.value is None or row.vector is None:
-            return self.mirrored.drop(row.key)
+            self.mirrored.drop(row.key)
+            return
+        self.mirrored.put(IndexedWording.of(row.key, row.value), row.vector)
         if row.value.answer and len(encoded := msgspec.msgpack.encode(row.value.answer)) <= _KEPT_REPLY_BYTES:
             self._replies[row.key] = encoded
-        return self.mirrored.put(IndexedWording.of(row.key, row.value), row.vector)
 
 
 class LargeAudienceIndex(AudienceIndex):

@@ -15,10 +15,10 @@ EXACT_UP_TO = 12_000
 _SHORTLIST = 2000
 """How many wordings are shortlisted, by how well their sign bits agree with the question's. Trades speed for recall."""
 _STEPS = 2**15 - 1
-"""A matrix that outgrows `EXACT_UP_TO` keeps each component as a 16-bit number of these steps, in half the memory.
-That moves a cosine by about 0.00001."""
+"""A matrix that outgrows `EXACT_UP_TO` multiplies its vectors by this, and stores them as 16-bit integers.
+That halves its memory, and moves a cosine by about 0.00001."""
 _ROWS_AT_ONCE = 4096
-"""Work on a whole matrix takes this many rows at a time, which bounds its memory."""
+"""A pass over the whole matrix converts this many rows to floats at a time, which bounds its memory."""
 _BYTES_PER_WORDING = 500
 """An estimate of the memory that a wording takes beside its vector, for the memory cap."""
 

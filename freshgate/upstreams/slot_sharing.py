@@ -1,4 +1,4 @@
-"""Lets prompts with the same start take turns, on a server whose slots share no KV blocks, as llama.cpp's don't.
+"""Makes prompts with the same start take turns on llama.cpp, whose slots don't share KV blocks.
 
 Sent together, the second prompt would go to another slot. There it would be computed again, and evict another prompt.
 """
@@ -33,7 +33,7 @@ class Durations:
     def worthwhile_wait(self) -> float:
         """The most seconds to wait for a turn. It is 0 unless two warm requests in a row are quicker than a cold one.
 
-        So nothing waits where the time goes into long replies, and not into reading prompts.
+        A server that spends most of its time on long replies gains little from reuse, so nothing waits there.
         """
         if not (self._warm and self._cold):
             return 0

@@ -40,7 +40,7 @@ the time, and is refitted often anyway."""
 _MOST_BACKTESTS = 6000
 """Only this many of the newest questions are tested, which bounds the time that a fit takes."""
 _HELD_OUT, _MOST_HELD_OUT = 0.25, 1000
-"""The share of the observations on which a learned metric is tried, and their greatest number."""
+"""A learned metric is tested on this share of the observations, the newest, and on at most this many."""
 _BLOCK = 250
 """How many questions are scored at once, which bounds the memory that a fit takes."""
 _ON_TOPIC_QUANTILE = 0.1
@@ -106,7 +106,7 @@ def calibrate(observations: Sequence[Observation], traffic: Sequence[Candidate],
 def choose_metric(observations: Sequence[Observation], grouping: Grouping, numbers: Mapping[str, int]) -> Metric:
     """A metric learned from the wordings, if it beats the encoder's own on the newest questions, which are held out.
 
-    The contest is held again at every fit, so an audience goes back to the encoder's own as soon as that wins.
+    Otherwise the vectors are used as they are. Every fit compares the two again, so a worse metric is dropped.
     """
     vectors = np.stack([seen.vector for seen in observations])
     labels = np.array([numbers[grouping.intent_of(seen)] for seen in observations])

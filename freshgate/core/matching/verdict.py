@@ -49,7 +49,7 @@ class Neighbour(Protocol):
 
 
 class Models(Struct, frozen=True):
-    """What a decision may have to run."""
+    """The models that `decide` calls when a question differs from the known wordings."""
 
     verifier: Verifier
     embed_word: Callable[[str], Vector]
@@ -81,7 +81,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     established: bool
     """Whether the best intent has enough wordings nearby. Those of a single other caller are never enough."""
     vector: Vector
-    """The question's."""
+    """The question's embedding."""
     usual: Vector
     """The mean vector of the best intent's nearest few wordings."""
     features: tuple[float, ...]

@@ -33,8 +33,8 @@ _FREE_FIGURES = 3
 _FEW_WORDS = 1
 """Two questions are nearly the same if they differ in at most this many terms."""
 _STRONG_PULL, _WEAK_PULL = 0.16, 0.1
-"""A new word matters from the first of these pulls. Where it is only added to a known wording, it matters from the
-second. Lower values refuse more look-alikes, and more rewordings too."""
+"""A new word may change the answer if its `pull` is at least `_STRONG_PULL`. If the question is a known wording with
+words added, `_WEAK_PULL` is enough. Lower values refuse more look-alikes, and more true rewordings too."""
 _ASKS = "asking "
 
 

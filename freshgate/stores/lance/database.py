@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 CONTROL_TABLE = "control"
 _STAMP = b"freshgate.format"
 _METADATA_BYTES = 16 * 2**20
-"""The cap on LanceDB's cache of table metadata, which every commit adds to. Only the newest entries are read again."""
+"""The cap on LanceDB's cache of table metadata, which trades memory for fewer reads of manifests."""
 # With stable row ids, each row carries the version of the commit that wrote it, even after compaction. That version
 # decides which of a key's rows is the newest.
 _NEW_TABLES = {"new_table_enable_stable_row_ids": "true"}
